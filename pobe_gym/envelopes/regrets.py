@@ -1,0 +1,35 @@
+"""Regret against each envelope, from counts."""
+
+import numpy as np
+
+from pobe_gym import envelopes
+from pobe_gym.arrays import Floats, Ints
+from pobe_gym.games import Game
+
+CONVEX_REGRET_SIZE = 2000
+"""Above this many channels × actions × outcomes, convex regret is computed only on request."""
+
+
+def regrets(
+    game: Game,
+    unit_totals: Floats,
+    outcome_counts: Ints,
+    signal_counts: Ints,
+    convex: bool | None = None,
+) -> dict[str, Floats]:
+    """The average reward G/t and the regrets t·envelope − G of K runs, each (K,).
+
+    `unit_totals` (K,) is G = Σ r(a, b) in rewards rescaled to [0, 1], and the counts are (K, B)
+    and (K, S). `convex` forces convex regret on or off (NaN); by default the game's size decides.
+    """
+    t = outcome_counts.sum(axis=1)
+    average = game.reward_floor + game.reward_span * unit_totals / t
+    q, pi = outcome_counts / t[:, None], signal_counts / t[:, None]
+    if convex is None:
+        convex = len(game.channels) * game.rewards.size <= CONVEX_REGRET_SIZE
+    return {
+        "avg_reward": average,
+        "bayes_regret": t * (envelopes.bayes(game, q) - average),
+        "pobe_regret": t * (envelopes.pobe(game, q) - average),
+        "convex_regret": t * ((envelopes.convex(game, pi) if convex else np.nan) - average),
+    }

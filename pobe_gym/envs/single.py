@@ -1,0 +1,175 @@
+"""The repeated game as a Gymnasium environment."""
+
+import dataclasses
+from bisect import bisect_right
+from collections import deque
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.envs.registration import EnvSpec
+from gymnasium.error import ResetNeeded
+
+from pobe_gym.arrays import Ints, cumulative, plain
+from pobe_gym.checks import as_choice, as_index
+from pobe_gym.games import Game, GameLike, load_game
+from pobe_gym.games.game import noisy_reward
+from pobe_gym.opponents import Opponent, OpponentLike, length_of, make_opponent
+from pobe_gym.seeding import as_seed, episode_streams
+
+REWARD_MODES = ("estimate", "none", "true")
+RECENT_ROUNDS = 12
+_BLOCK = 512
+
+
+class PartialMonitoringEnv(gym.Env[int, int]):
+    """A player repeats `game` against `opponent`, and sees only a signal each round.
+
+    The action is `Discrete(A)`. The observation is `Discrete(S + 1)`: the last signal, or S
+    after a reset. The game never terminates; the end of a replay truncates it.
+
+    A step's `info` holds what the player may not see: `true_reward` and `outcome`, and the
+    episode's `rounds`, `total_true_reward` and `average_true_reward`. It repeats the `signal`,
+    for wrappers that stand outside one that changes the observation.
+
+    Args:
+        game: A `Game`, a spec, the path of a game file, or a dict with such a file's keys.
+        opponent: A spec, or an object with `reset(game, rng)` and `play(last_action)`.
+        reward: What `step` returns: "estimate" is `game.reward_estimates[action, signal]`,
+            which tells the player nothing new; "none" is 0; "true" is the hidden reward.
+        render_mode: "ansi" or "rgb_array".
+
+    Attributes:
+        recent: The last rounds, as (action, outcome, signal, true reward).
+    """
+
+    metadata = {"render_modes": ["ansi", "rgb_array"], "render_fps": 8}  # noqa: RUF012
+
+    def __init__(
+        self,
+        game: GameLike,
+        opponent: OpponentLike = "stationary",
+        reward: str = "estimate",
+        render_mode: str | None = None,
+    ) -> None:
+        self.game = game = load_game(game)
+        self.reward_mode = as_choice(reward, "reward", REWARD_MODES)
+        if render_mode is not None:
+            as_choice(render_mode, "render_mode", self.metadata["render_modes"])
+        self.render_mode = render_mode
+        self.action_space = gym.spaces.Discrete(game.n_actions)  # type: ignore[assignment]
+        self.observation_space = gym.spaces.Discrete(game.n_signals + 1)  # type: ignore[assignment]
+        self.opponent = opponent
+        # Lists, because one step on them is several times faster than on arrays.
+        self._means = game.rewards.tolist()
+        shown = game.reward_estimates if reward == "estimate" else 0 * game.reward_estimates + 0.0
+        self._shown = None if reward == "true" else shown.tolist()
+        self._thresholds = cumulative(game.signals).tolist() if game.has_random_signals else None
+        self._sure_signals = game.signals.argmax(axis=2).tolist()
+        self._noise = game.noise_terms if game.reward_noise else None
+        self._spec: EnvSpec | None = None
+        self._clear()
+
+    def _clear(self) -> None:
+        self.rounds = 0
+        self.total_true_reward = 0.0
+        self.recent: deque[tuple[int, int, int, float]] = deque(maxlen=RECENT_ROUNDS)
+        self._last_action: int | None = None
+        self._uniforms: list[float] = []
+        self._pair_counts = [[0] * self.game.n_outcomes for _ in self._means]
+        self._signal_counts = [0] * self.game.n_signals
+
+    @property
+    def opponent(self) -> Opponent:
+        """The opponent. Assign a spec or an object, then `reset`, to change it."""
+        return self._opponent
+
+    @opponent.setter
+    def opponent(self, opponent: OpponentLike) -> None:
+        self._opponent = make_opponent(opponent, self.game)
+        self._playing = False
+
+    @property
+    def spec(self) -> EnvSpec | None:
+        """The spec that made this environment, with its game as data fit for JSON."""
+        return self._spec
+
+    @spec.setter
+    def spec(self, spec: EnvSpec | None) -> None:
+        if spec is not None:
+            kwargs = plain(spec.kwargs)
+            if isinstance(kwargs.get("game"), Game):
+                kwargs["game"] = self.game.to_dict()
+            spec = dataclasses.replace(spec, kwargs=kwargs)
+        self._spec = spec
+
+    @property
+    def pair_counts(self) -> Ints:
+        """How often each action met each outcome in this episode. Shape (A, B)."""
+        return np.array(self._pair_counts)
+
+    @property
+    def signal_counts(self) -> Ints:
+        """How often each signal came in this episode. Shape (S,)."""
+        return np.array(self._signal_counts)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[int, dict[str, Any]]:
+        """Start an episode; the observation is S, for "no signal yet"."""
+        super().reset(seed=as_seed(seed))
+        self._streams = episode_streams(self.np_random)
+        self._opponent.reset(self.game, self._streams.opponent)
+        self._length = length_of(self._opponent)
+        self._clear()
+        self._playing = True
+        return self.game.n_signals, {}
+
+    def step(self, action: int) -> tuple[int, float, bool, bool, dict[str, Any]]:
+        """Play one round."""
+        if not self._playing:
+            raise ResetNeeded("call reset() first: no episode is running")
+        means = self._means
+        if type(action) is not int or not 0 <= action < len(means):
+            action = as_index(action, "action", len(means))
+        outcome = self._opponent.play(self._last_action)
+        if type(outcome) is not int or not 0 <= outcome < len(means[0]):
+            outcome = as_index(outcome, "the opponent's outcome", len(means[0]))
+        if self._thresholds is None:
+            signal = self._sure_signals[action][outcome]
+        else:
+            if not self._uniforms:
+                self._uniforms = self._streams.signals.random(_BLOCK)[::-1].tolist()
+            signal = bisect_right(self._thresholds[action][outcome], self._uniforms.pop())
+        reward = means[action][outcome]
+        if self._noise is not None:
+            reward = noisy_reward(reward, *self._noise, self._streams.rewards.random())
+        self._last_action = action
+        self._pair_counts[action][outcome] += 1
+        self._signal_counts[signal] += 1
+        self.recent.append((action, outcome, signal, reward))
+        self.rounds = rounds = self.rounds + 1
+        self.total_true_reward = total = self.total_true_reward + reward
+        ended = rounds == self._length
+        if ended:
+            self._playing = False
+        info = {
+            "true_reward": reward,
+            "outcome": outcome,
+            "signal": signal,
+            "rounds": rounds,
+            "total_true_reward": total,
+            "average_true_reward": total / rounds,
+        }
+        shown = reward if self._shown is None else self._shown[action][signal]
+        return signal, shown, False, bool(ended), info
+
+    def render(self) -> Any:
+        """The last rounds, the signal frequencies, and the average reward by the envelopes."""
+        if self.render_mode is None:
+            return None
+        from pobe_gym.envs.rendering import render
+
+        return render(
+            self.render_mode, self.game, self.pair_counts, self.signal_counts, self.recent
+        )

@@ -1,0 +1,25 @@
+"""The errors that pobe-gym raises on purpose. Each message names its cause."""
+
+
+class PobeError(Exception):
+    """Base class: the command line prints these without a traceback."""
+
+
+class InputError(PobeError, ValueError):
+    """A game, spec, file or argument is not valid."""
+
+
+class UnfitGameError(InputError):
+    """An agent or an envelope is not defined on this game."""
+
+
+class MissingExtraError(PobeError, ImportError):
+    """A feature needs an optional extra that is not installed."""
+
+
+class SolverError(PobeError, RuntimeError):
+    """A solver gave no answer that passes the residual checks."""
+
+
+class InfeasibleError(SolverError):
+    """A program has no feasible point."""

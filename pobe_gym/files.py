@@ -1,0 +1,79 @@
+"""Read users' text, TOML and JSON files, within the limits."""
+
+import json
+import os
+import re
+import tomllib
+import unicodedata
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from pobe_gym.checks import shown
+from pobe_gym.errors import InputError
+from pobe_gym.limits import MAX_FILE_BYTES, MAX_NESTING
+
+FilePath = str | os.PathLike[str]
+
+# tomllib's memory grows with the square of a dotted key's length.
+_DEEP_KEY = re.compile(
+    rf"""(?:\.[ \t]*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+){{{MAX_NESTING}}}"""
+)
+
+
+def tidy_name(name: object) -> str:
+    """A name without surrounding spaces, and with its accents in one form."""
+    return unicodedata.normalize("NFC", str(name).strip())
+
+
+def read_text(path: FilePath) -> str:
+    """The text of a UTF-8 file, with or without a byte-order mark."""
+    try:
+        file = Path(path).expanduser()
+        if file.stat().st_size > MAX_FILE_BYTES:
+            raise InputError(f"the file is over the limit of {MAX_FILE_BYTES // 2**20} MiB")
+        if not file.is_file():
+            raise InputError("this is not a file")
+        return file.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError("the file is not UTF-8 text; save it as UTF-8") from None
+    except OSError as error:
+        raise InputError(f"cannot read the file: {error.strerror}") from None
+
+
+def read_document(path: FilePath, parse_float: Callable[[str], Any] = float) -> dict[str, Any]:
+    """The keys of a JSON file (by its suffix) or else a TOML file."""
+    text = read_text(path)
+    language = "JSON" if Path(path).suffix.lower() == ".json" else "TOML"
+    try:
+        if language == "JSON":
+            document = json.loads(text, parse_float=parse_float, object_pairs_hook=_each_key_once)
+        elif _DEEP_KEY.search(text):
+            raise RecursionError
+        else:
+            document = tomllib.loads(text, parse_float=parse_float)
+        _check_nesting(document)
+    except RecursionError:
+        raise InputError(f"the file is nested more than {MAX_NESTING} levels deep") from None
+    except (ValueError, ArithmeticError) as error:
+        raise InputError(f"not valid {language}: {error}") from None
+    if not isinstance(document, dict):
+        raise InputError("the file must hold an object with keys")
+    return document
+
+
+def _each_key_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    table: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in table:
+            raise ValueError(f"the key {shown(key)} appears twice")
+        table[key] = value
+    return table
+
+
+def _check_nesting(value: Any, depth: int = 0) -> None:
+    if depth > MAX_NESTING:
+        raise RecursionError
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            _check_nesting(item, depth + 1)

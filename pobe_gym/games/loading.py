@@ -1,0 +1,71 @@
+"""Get a game from a spec, a file or plain data."""
+
+import os
+import re
+from collections.abc import Callable, Mapping
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+from pobe_gym.checks import as_choice, located
+from pobe_gym.errors import InputError
+from pobe_gym.files import FilePath, read_document
+from pobe_gym.games import paper
+from pobe_gym.games.game import Game
+from pobe_gym.games.rounding import check_rank_survives_rounding
+from pobe_gym.specs import parse_spec
+
+GameLike = Game | FilePath | Mapping[str, Any]
+
+GAMES: dict[str, Callable[..., Game]] = {
+    factory.__name__: factory
+    for factory in (
+        paper.treatment,
+        paper.routing,
+        paper.probe_routing,
+    )
+}
+"""The built-in games by spec name. Each also has a Gymnasium id."""
+
+_KEYS = (
+    "name",
+    "actions",
+    "outcomes",
+    "rewards",
+    "losses",
+    "signals",
+    "signal_names",
+    "reward_noise",
+)
+
+
+def is_game_file(game: object) -> bool:
+    """Whether `game` names a file: a path object, or text that is not shaped like a spec."""
+    if isinstance(game, str):
+        looks_like_spec = re.fullmatch(r"\s*\w+\s*(\(.*)?", game, re.DOTALL)
+        return not looks_like_spec or game.lower().endswith((".toml", ".json"))
+    return isinstance(game, os.PathLike)
+
+
+def load_game(game: GameLike) -> Game:
+    """The game that a spec, a TOML or JSON file, or a dict with a file's keys describes."""
+    if isinstance(game, Game):
+        return game
+    if isinstance(game, Mapping):
+        return _from_keys(game)
+    if is_game_file(game):
+        with located(game):
+            keys = read_document(game, parse_float=Decimal)
+            loaded = _from_keys({"name": Path(game).stem, **keys})
+            check_rank_survives_rounding(loaded, keys["signals"])
+            return loaded
+    spec = parse_spec(str(game))
+    as_choice(spec.name, "game", [*GAMES, "or the path of a game file"])
+    return spec.build(GAMES[spec.name])
+
+
+def _from_keys(keys: Mapping[str, Any]) -> Game:
+    details = {as_choice(key, "key", _KEYS): value for key, value in keys.items()}
+    if "signals" not in details:
+        raise InputError("the key signals is missing")
+    return Game.from_feedback(details.pop("signals"), **details)

@@ -1,0 +1,27 @@
+"""Sizes past which input is refused before anything is allocated."""
+
+from pobe_gym.errors import InputError
+
+MAX_ACTIONS = 1024
+MAX_OUTCOMES = 4096
+MAX_SIGNALS = 4096
+MAX_SIGNAL_ENTRIES = 20_000_000
+MAX_REWARD = 1e100
+MAX_FILE_BYTES = 128 * 2**20
+MAX_NESTING = 32
+MAX_SPEC_CHARACTERS = 1_000_000
+MAX_WINDOW = 1_000_000
+
+
+def check_game_size(actions: int, outcomes: int, signals: int) -> None:
+    """Refuse a game of this shape if it is empty or too large."""
+    for noun, size, limit in (
+        ("actions", actions, MAX_ACTIONS),
+        ("outcomes", outcomes, MAX_OUTCOMES),
+        ("signals", signals, MAX_SIGNALS),
+        ("actions × outcomes × signals", actions * outcomes * signals, MAX_SIGNAL_ENTRIES),
+    ):
+        if size < 1:
+            raise InputError(f"the game has no {noun}")
+        if size > limit:
+            raise InputError(f"the game has {size:,} {noun}; the limit is {limit:,}")

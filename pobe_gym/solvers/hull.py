@@ -1,0 +1,66 @@
+"""The nearest point of a convex hull."""
+
+import numpy as np
+from scipy.optimize import lsq_linear, nnls
+
+from pobe_gym.arrays import Floats
+from pobe_gym.errors import SolverError
+from pobe_gym.solvers.sweep import Sweep, solve_by_sweeping
+
+RESIDUAL_TOLERANCE = 1e-9
+_SWEEP_TOLERANCE = 1e-14
+
+
+def nearest_mix(columns: Floats, point: Floats) -> Floats:
+    """A mix x (N,) that minimises ‖columns @ x − point‖, for columns (S, N).
+
+    With D = columns − point, the non-negative least-squares solution of
+    ‖Dx‖² + (Σx − 1)² is a multiple of it. That avoids squaring D's condition number.
+    """
+    offsets = columns - point[:, None]
+    offsets /= np.abs(offsets).max() or 1.0
+    system = np.vstack([offsets, np.ones(columns.shape[1])])
+    target = np.zeros(len(system))
+    target[-1] = 1.0
+    for method in (_active_set, _bounded_least_squares):
+        weights = np.maximum(method(system, target), 0.0)
+        if weights.any():
+            mix: Floats = weights / weights.sum()
+            miss = offsets @ mix
+            if miss @ miss - (miss @ offsets).min() <= RESIDUAL_TOLERANCE:
+                return mix
+    raise SolverError("the projection onto a convex hull did not converge")
+
+
+def nearest_mixes(columns: Floats, points: Floats) -> Floats:
+    """`nearest_mix` of each row of points (M, S), as an array (M, N)."""
+
+    def sweep_with(mix: Floats) -> Sweep:
+        support = mix.nonzero()[0]
+        corner = columns[:, support[0]]
+        coordinates = np.linalg.pinv(columns[:, support[1:]] - corner[:, None])
+
+        def sweep(rest: Floats) -> tuple[Floats, Floats]:
+            mixes = np.zeros((columns.shape[1], len(rest)))
+            mixes[support[1:]] = coordinates @ (rest - corner).T
+            mixes[support[0]] = 1 - mixes.sum(axis=0)
+            slopes = columns.T @ (columns @ mixes - rest.T)
+            gaps = (slopes * mixes).sum(axis=0) - slopes.min(axis=0)
+            return mixes.T, _SWEEP_TOLERANCE + np.minimum(mixes.min(axis=0), -gaps)
+
+        return sweep
+
+    return solve_by_sweeping(
+        points, columns.shape[1], lambda point: nearest_mix(columns, point), sweep_with
+    )
+
+
+def _active_set(system: Floats, target: Floats) -> Floats:
+    try:
+        return np.asarray(nnls(system, target, maxiter=30 * system.shape[1])[0])
+    except RuntimeError:
+        return np.zeros(system.shape[1])
+
+
+def _bounded_least_squares(system: Floats, target: Floats) -> Floats:
+    return np.asarray(lsq_linear(system, target, (0, np.inf), method="bvls", tol=1e-14).x)

@@ -1,0 +1,63 @@
+"""Wrappers that install an opponent. Each takes the arguments of the opponent's spec."""
+
+from typing import Any
+
+import gymnasium as gym
+from gymnasium.utils import RecordConstructorArgs
+
+from pobe_gym.arrays import plain
+from pobe_gym.envs import PartialMonitoringEnv
+from pobe_gym.errors import InputError
+from pobe_gym.files import FilePath
+from pobe_gym.opponents import OPPONENTS
+from pobe_gym.specs import Spec
+
+_Env = gym.Env[Any, Any]
+
+
+class _Adversary(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
+    def __init__(self, env: _Env, name: str, **arguments: Any) -> None:
+        arguments = plain(arguments)
+        RecordConstructorArgs.__init__(self, **arguments)
+        gym.Wrapper.__init__(self, env)
+        world = env.unwrapped
+        if not isinstance(world, PartialMonitoringEnv):
+            raise InputError(f"{type(self).__name__} wraps a PartialMonitoringEnv, not {world}")
+        world.opponent = Spec(name, arguments).build(OPPONENTS[name], world.game)
+
+
+class StationaryAdversary(_Adversary):
+    """Independent draws from q; with no q, from one drawn uniformly at each reset."""
+
+    def __init__(self, env: _Env, q: Any = None) -> None:
+        super().__init__(env, "stationary", q=q)
+
+
+class SwitchingAdversary(_Adversary):
+    """The mixes in a cycle, phase k lasting period·growth^k rounds."""
+
+    def __init__(
+        self, env: _Env, strategies: Any = None, period: int = 100, growth: float = 2
+    ) -> None:
+        super().__init__(env, "switching", strategies=strategies, period=period, growth=growth)
+
+
+class CoinFlipAdversary(_Adversary):
+    """One toss at each reset picks the mix for the whole episode."""
+
+    def __init__(self, env: _Env, strategies: Any = None, probabilities: Any = None) -> None:
+        super().__init__(env, "coin_flip", strategies=strategies, probabilities=probabilities)
+
+
+class ReactiveAdversary(_Adversary):
+    """The outcome worst for the player's last `window` actions."""
+
+    def __init__(self, env: _Env, window: int = 20) -> None:
+        super().__init__(env, "reactive", window=window)
+
+
+class ReplayAdversary(_Adversary):
+    """Recorded outcomes, as a list or a file; the episode ends with them."""
+
+    def __init__(self, env: _Env, outcomes: Any = None, path: FilePath | None = None) -> None:
+        super().__init__(env, "replay", outcomes=outcomes, path=path)
