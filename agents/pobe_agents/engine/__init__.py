@@ -1,0 +1,1 @@
+"""What plays one agent against one opponent, round by round."""

@@ -1,0 +1,67 @@
+"""What a run leaves behind: counts at checkpoints, and the regrets that follow from them."""
+
+import numpy as np
+
+from pobe_gym import Game
+from pobe_gym.arrays import Floats, Ints
+from pobe_gym.envelopes.regrets import regrets
+
+CHECKPOINTS_PER_DECADE = 8
+
+
+def checkpoints(horizon: int) -> Ints:
+    """Log-spaced rounds up to `horizon`, with every power of ten and the last round."""
+    steps = np.arange(int(np.log10(horizon) * CHECKPOINTS_PER_DECADE) + 1)
+    rounds = np.rint(10 ** (steps / CHECKPOINTS_PER_DECADE)).astype(np.int64)
+    return np.unique(np.append(rounds[rounds < horizon], horizon))
+
+
+class History:
+    """One run's counts at its K checkpoints.
+
+    Attributes:
+        t: The checkpoints, (K,).
+        unit_totals: Σ r(a, b) so far in rewards rescaled to [0, 1], (K,).
+        action_counts: Shape (K, A).
+        outcome_counts: Shape (K, B).
+        signal_counts: Shape (K, S).
+        q: The opponent's mix if it is `stationary`.
+        trajectory: If asked for, each round's action, outcome and signal, (T, 3).
+    """
+
+    def __init__(self, game: Game, horizon: int, *, trajectory: bool = False) -> None:
+        self.game = game
+        self.t = checkpoints(horizon)
+        self.unit_totals = np.zeros(len(self.t))
+        self.action_counts, self.outcome_counts, self.signal_counts = (
+            np.zeros((len(self.t), size), dtype=np.int64) for size in game.signals.shape
+        )
+        self.q: Floats | None = None
+        self.trajectory = np.zeros((horizon if trajectory else 0, 3), dtype=np.int64)
+        self._recorded = 0
+
+    @property
+    def next_checkpoint(self) -> int | None:
+        """The round after which `record` is due, or `None` once the run is complete."""
+        return int(self.t[self._recorded]) if self._recorded < len(self.t) else None
+
+    def record(self, pair_counts: Ints, signal_counts: Ints) -> None:
+        """Store the counts (A, B) and (S,) at the next checkpoint."""
+        row, self._recorded = self._recorded, self._recorded + 1
+        self.unit_totals[row] = (pair_counts * self.game.unit_rewards).sum()
+        self.action_counts[row] = pair_counts.sum(axis=1)
+        self.outcome_counts[row] = pair_counts.sum(axis=0)
+        self.signal_counts[row] = signal_counts
+
+    def scores(self, convex: bool | None = None) -> dict[str, Floats]:
+        """The result table's columns, each (K,), with NaN where a regret is not defined.
+
+        `convex` forces convex regret on or off; by default the game's size decides.
+        """
+        game = self.game
+        pseudo = np.full(len(self.t), np.nan)
+        if self.q is not None:
+            means = game.unit_rewards @ self.q
+            pseudo = game.reward_span * self.action_counts @ (means.max() - means)
+        columns = regrets(game, self.unit_totals, self.outcome_counts, self.signal_counts, convex)
+        return {**columns, "pseudo_regret": pseudo}

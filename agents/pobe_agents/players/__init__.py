@@ -1,0 +1,1 @@
+"""The agents. `catalogue` lists them without importing any."""
