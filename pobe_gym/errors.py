@@ -16,6 +16,11 @@ class UnfitGameError(InputError):
 class MissingExtraError(PobeError, ImportError):
     """A feature needs an optional extra that is not installed."""
 
+    @classmethod
+    def of(cls, feature: str, extra: str) -> "MissingExtraError":
+        """The error that says how to install `extra`."""
+        return cls(f'{feature} needs the {extra} extra: in the checkout, pip install ".[{extra}]"')
+
 
 class SolverError(PobeError, RuntimeError):
     """A solver gave no answer that passes the residual checks."""

@@ -11,6 +11,7 @@ MAX_FILE_BYTES = 128 * 2**20
 MAX_NESTING = 32
 MAX_SPEC_CHARACTERS = 1_000_000
 MAX_WINDOW = 1_000_000
+MAX_COPIES = 100_000
 
 
 def check_game_size(actions: int, outcomes: int, signals: int) -> None:

@@ -33,3 +33,10 @@ def regrets(
         "pobe_regret": t * (envelopes.pobe(game, q) - average),
         "convex_regret": t * ((envelopes.convex(game, pi) if convex else np.nan) - average),
     }
+
+
+def episode_regrets(game: Game, pair_counts: Ints, signal_counts: Ints) -> dict[str, float]:
+    """The `regrets` that are defined for one episode, from its counts (A, B) and (S,)."""
+    total = np.array([(pair_counts * game.unit_rewards).sum()])
+    scores = regrets(game, total, pair_counts.sum(axis=0)[None], signal_counts[None])
+    return {name: float(score[0]) for name, score in scores.items() if np.isfinite(score[0])}

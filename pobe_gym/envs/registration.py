@@ -19,6 +19,7 @@ def register_environments() -> None:
         gym.register(
             environment_id(name),
             entry_point="pobe_gym.envs:PartialMonitoringEnv",
+            vector_entry_point="pobe_gym.envs:PartialMonitoringVectorEnv",
             max_episode_steps=EPISODE_STEPS,
             kwargs={"game": game},
         )

@@ -12,7 +12,7 @@ from PIL import Image, ImageDraw, ImageFont
 from pobe_gym import envelopes
 from pobe_gym.arrays import Ints
 from pobe_gym.checks import printable
-from pobe_gym.envelopes.regrets import regrets
+from pobe_gym.envelopes.regrets import episode_regrets
 from pobe_gym.games import Game
 
 _BARS = 6
@@ -57,11 +57,10 @@ def _scene(
     frequencies = [_Bar(printable(game.signal_names[s], 12), *shares[[s, s]]) for s in commonest]
     levels = {}
     if t:
-        total = np.array([(pairs * game.unit_rewards).sum()])
-        scores = regrets(game, total, pairs.sum(axis=0)[None], signals[None])
-        levels["average"] = average = scores["avg_reward"][0]
+        scores = episode_regrets(game, pairs, signals)
+        levels["average"] = average = scores["avg_reward"]
         for name in ("Bayes", "POBE", "convex"):
-            levels[name] = average + scores[f"{name.lower()}_regret"][0] / t
+            levels[name] = average + scores.get(f"{name.lower()}_regret", np.nan) / t
     levels["value"] = envelopes.value(game)
     rewards = [
         _Bar(name, level, float(np.clip((level - game.reward_floor) / game.reward_span, 0, 1)))

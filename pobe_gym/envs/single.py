@@ -1,6 +1,5 @@
 """The repeated game as a Gymnasium environment."""
 
-import dataclasses
 from bisect import bisect_right
 from collections import deque
 from typing import Any
@@ -10,15 +9,14 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.error import ResetNeeded
 
-from pobe_gym.arrays import Ints, cumulative, plain
-from pobe_gym.checks import as_choice, as_index
-from pobe_gym.games import Game, GameLike, load_game
+from pobe_gym.arrays import Ints, cumulative
+from pobe_gym.checks import as_index
+from pobe_gym.envs import settings
+from pobe_gym.games import GameLike, load_game
 from pobe_gym.games.game import noisy_reward
 from pobe_gym.opponents import Opponent, OpponentLike, length_of, make_opponent
-from pobe_gym.seeding import as_seed, episode_streams
+from pobe_gym.seeding import EpisodeStreams, as_seed, episode_streams
 
-REWARD_MODES = ("estimate", "none", "true")
-RECENT_ROUNDS = 12
 _BLOCK = 512
 
 
@@ -43,7 +41,8 @@ class PartialMonitoringEnv(gym.Env[int, int]):
         recent: The last rounds, as (action, outcome, signal, true reward).
     """
 
-    metadata = {"render_modes": ["ansi", "rgb_array"], "render_fps": 8}  # noqa: RUF012
+    metadata = settings.METADATA
+    _streams: EpisodeStreams
 
     def __init__(
         self,
@@ -53,17 +52,15 @@ class PartialMonitoringEnv(gym.Env[int, int]):
         render_mode: str | None = None,
     ) -> None:
         self.game = game = load_game(game)
-        self.reward_mode = as_choice(reward, "reward", REWARD_MODES)
-        if render_mode is not None:
-            as_choice(render_mode, "render_mode", self.metadata["render_modes"])
-        self.render_mode = render_mode
+        self.reward_mode, self.render_mode = reward, settings.as_render_mode(render_mode)
         self.action_space = gym.spaces.Discrete(game.n_actions)  # type: ignore[assignment]
         self.observation_space = gym.spaces.Discrete(game.n_signals + 1)  # type: ignore[assignment]
+        self._playing = False
         self.opponent = opponent
         # Lists, because one step on them is several times faster than on arrays.
         self._means = game.rewards.tolist()
-        shown = game.reward_estimates if reward == "estimate" else 0 * game.reward_estimates + 0.0
-        self._shown = None if reward == "true" else shown.tolist()
+        shown = settings.shown_rewards(game, reward)
+        self._shown = None if shown is None else shown.tolist()
         self._thresholds = cumulative(game.signals).tolist() if game.has_random_signals else None
         self._sure_signals = game.signals.argmax(axis=2).tolist()
         self._noise = game.noise_terms if game.reward_noise else None
@@ -73,21 +70,27 @@ class PartialMonitoringEnv(gym.Env[int, int]):
     def _clear(self) -> None:
         self.rounds = 0
         self.total_true_reward = 0.0
-        self.recent: deque[tuple[int, int, int, float]] = deque(maxlen=RECENT_ROUNDS)
-        self._last_action: int | None = None
+        self.recent: deque[tuple[int, int, int, float]] = deque(maxlen=settings.RECENT_ROUNDS)
         self._uniforms: list[float] = []
         self._pair_counts = [[0] * self.game.n_outcomes for _ in self._means]
         self._signal_counts = [0] * self.game.n_signals
 
     @property
     def opponent(self) -> Opponent:
-        """The opponent. Assign a spec or an object, then `reset`, to change it."""
+        """The opponent. A spec or an object that is assigned takes over from the next round."""
         return self._opponent
 
     @opponent.setter
     def opponent(self, opponent: OpponentLike) -> None:
         self._opponent = make_opponent(opponent, self.game)
-        self._playing = False
+        if self._playing:
+            self._start_opponent()
+
+    def _start_opponent(self) -> None:
+        self._opponent.reset(self.game, self._streams.opponent)
+        length = length_of(self._opponent)
+        self._last_round = None if length is None else self.rounds + length
+        self._last_action: int | None = None
 
     @property
     def spec(self) -> EnvSpec | None:
@@ -96,12 +99,7 @@ class PartialMonitoringEnv(gym.Env[int, int]):
 
     @spec.setter
     def spec(self, spec: EnvSpec | None) -> None:
-        if spec is not None:
-            kwargs = plain(spec.kwargs)
-            if isinstance(kwargs.get("game"), Game):
-                kwargs["game"] = self.game.to_dict()
-            spec = dataclasses.replace(spec, kwargs=kwargs)
-        self._spec = spec
+        self._spec = settings.spec_for_json(spec)
 
     @property
     def pair_counts(self) -> Ints:
@@ -119,9 +117,8 @@ class PartialMonitoringEnv(gym.Env[int, int]):
         """Start an episode; the observation is S, for "no signal yet"."""
         super().reset(seed=as_seed(seed))
         self._streams = episode_streams(self.np_random)
-        self._opponent.reset(self.game, self._streams.opponent)
-        self._length = length_of(self._opponent)
         self._clear()
+        self._start_opponent()
         self._playing = True
         return self.game.n_signals, {}
 
@@ -150,7 +147,7 @@ class PartialMonitoringEnv(gym.Env[int, int]):
         self.recent.append((action, outcome, signal, reward))
         self.rounds = rounds = self.rounds + 1
         self.total_true_reward = total = self.total_true_reward + reward
-        ended = rounds == self._length
+        ended = rounds == self._last_round
         if ended:
             self._playing = False
         info = {

@@ -1,5 +1,6 @@
-"""Gymnasium wrappers."""
+"""Gymnasium wrappers. `pobe_gym.wrappers.vector` has those for vector environments."""
 
+from pobe_gym.wrappers import vector
 from pobe_gym.wrappers.adversaries import (
     CoinFlipAdversary,
     ReactiveAdversary,
@@ -7,11 +8,24 @@ from pobe_gym.wrappers.adversaries import (
     StationaryAdversary,
     SwitchingAdversary,
 )
+from pobe_gym.wrappers.single import (
+    FictitiousReward,
+    InferredReward,
+    PreviousAction,
+    RecordRegret,
+    SignalStatistics,
+)
 
 __all__ = [
     "CoinFlipAdversary",
+    "FictitiousReward",
+    "InferredReward",
+    "PreviousAction",
     "ReactiveAdversary",
+    "RecordRegret",
     "ReplayAdversary",
+    "SignalStatistics",
     "StationaryAdversary",
     "SwitchingAdversary",
+    "vector",
 ]

@@ -3,27 +3,19 @@
 from typing import Any
 
 import gymnasium as gym
-from gymnasium.utils import RecordConstructorArgs
 
-from pobe_gym.arrays import plain
-from pobe_gym.envs import PartialMonitoringEnv
-from pobe_gym.errors import InputError
 from pobe_gym.files import FilePath
 from pobe_gym.opponents import OPPONENTS
 from pobe_gym.specs import Spec
+from pobe_gym.wrappers.single import RecordedWrapper
 
 _Env = gym.Env[Any, Any]
 
 
-class _Adversary(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
+class _Adversary(RecordedWrapper):
     def __init__(self, env: _Env, name: str, **arguments: Any) -> None:
-        arguments = plain(arguments)
-        RecordConstructorArgs.__init__(self, **arguments)
-        gym.Wrapper.__init__(self, env)
-        world = env.unwrapped
-        if not isinstance(world, PartialMonitoringEnv):
-            raise InputError(f"{type(self).__name__} wraps a PartialMonitoringEnv, not {world}")
-        world.opponent = Spec(name, arguments).build(OPPONENTS[name], world.game)
+        super().__init__(env, **arguments)
+        self.world.opponent = Spec(name, arguments).build(OPPONENTS[name], self.world.game)
 
 
 class StationaryAdversary(_Adversary):

@@ -1,0 +1,242 @@
+"""Many copies of the repeated game, stepped together in NumPy."""
+
+from collections import deque
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium.envs.registration import EnvSpec
+from gymnasium.error import ResetNeeded
+from gymnasium.spaces import Discrete
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+
+from pobe_gym.arrays import Bools, Ints, cumulative
+from pobe_gym.checks import as_choice, as_count, as_list, shown
+from pobe_gym.envs import settings
+from pobe_gym.envs.copies import opponent_copies, pick
+from pobe_gym.envs.streams import CopyStreams
+from pobe_gym.errors import InputError
+from pobe_gym.games import GameLike, load_game
+from pobe_gym.games.game import noisy_reward
+from pobe_gym.limits import MAX_COPIES
+from pobe_gym.opponents import Opponent, OpponentLike, make_opponent
+from pobe_gym.seeding import as_seed
+
+_NO_LIMIT = 2**62
+
+
+class PartialMonitoringVectorEnv(VectorEnv[Any, Any, Any]):
+    """`num_envs` independent copies of `PartialMonitoringEnv`, behind `gym.make_vec`.
+
+    Each copy has its own opponent draw and its own random streams, which depend on its seed
+    alone. They have the same law as the single environment's, but not the same numbers.
+
+    Args:
+        max_episode_steps: Rounds after which a copy is truncated; `None` or −1 for no limit.
+        autoreset_mode: A `gymnasium.vector.AutoresetMode`, or its value such as "SameStep".
+        disable_env_checker: Accepted because `gym.make_vec` passes it on; it has no effect.
+    """
+
+    def __init__(
+        self,
+        num_envs: int,
+        game: GameLike,
+        opponent: OpponentLike = "stationary",
+        reward: str = "estimate",
+        render_mode: str | None = None,
+        max_episode_steps: int | None = None,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        disable_env_checker: bool | None = None,
+    ) -> None:
+        self.num_envs = count = as_count(num_envs, "num_envs", high=MAX_COPIES)
+        self.game = game = load_game(game)
+        self.reward_mode, self.render_mode = reward, settings.as_render_mode(render_mode)
+        mode = getattr(autoreset_mode, "value", autoreset_mode)
+        self.autoreset_mode = AutoresetMode(
+            as_choice(mode, "autoreset_mode", [known.value for known in AutoresetMode])
+        )
+        self.metadata = {**settings.METADATA, "autoreset_mode": self.autoreset_mode}
+        unlimited = max_episode_steps in (None, -1)
+        self.max_episode_steps = (
+            None if unlimited else as_count(max_episode_steps, "max_episode_steps")
+        )
+        self.single_action_space = Discrete(game.n_actions)
+        self.single_observation_space = Discrete(game.n_signals + 1)
+        self.action_space = batch_space(self.single_action_space, count)
+        self.observation_space = batch_space(self.single_observation_space, count)
+
+        self._shown = settings.shown_rewards(game, reward)
+        self._sure_signals = game.signals.argmax(axis=2)
+        self._thresholds = cumulative(game.signals).reshape(-1, game.n_signals).T.copy()
+        if self._shown is not None and not game.has_random_signals:
+            self._shown = np.take_along_axis(self._shown, self._sure_signals, axis=1)
+        self._streams = CopyStreams(count, 1 + game.has_random_signals + bool(game.reward_noise))
+        self._signals = np.full(count, game.n_signals)
+        self._rounds, self._last_rounds = np.zeros((2, count), dtype=np.int64)
+        self._totals = np.zeros(count)
+        self._ended: Bools | None = None
+        self._logs: dict[int, _RenderLog] = {}
+        self._spec: EnvSpec | None = None
+        self.opponent = opponent
+
+    @property
+    def opponent(self) -> Opponent:
+        """The opponent of every copy. One that is assigned takes over from the next round."""
+        return self._opponent
+
+    @opponent.setter
+    def opponent(self, opponent: OpponentLike) -> None:
+        self._opponent = make_opponent(opponent, self.game)
+        self._opponents = opponent_copies(self.game, self._opponent, self.num_envs)
+        if self._streams.episodes:
+            self._start_opponents(np.array(list(self._streams.episodes)))
+
+    @property
+    def spec(self) -> EnvSpec | None:
+        """The spec that made this environment, with its game as data fit for JSON."""
+        return self._spec
+
+    @spec.setter
+    def spec(self, spec: EnvSpec | None) -> None:
+        self._spec = settings.spec_for_json(spec)
+
+    def reset(
+        self,
+        *,
+        seed: int | Sequence[int | None] | None = None,
+        options: dict[str, Any] | None = None,
+    ) -> tuple[Ints, dict[str, Any]]:
+        """Reset all copies, or those of `options["reset_mask"]`. Copy i gets seed + i."""
+        count = self.num_envs
+        mask = np.asarray((options or {}).get("reset_mask", np.ones(count, dtype=bool)))
+        if mask.dtype != bool or mask.shape != (count,) or not mask.any():
+            raise InputError(f"reset_mask must be {count} booleans, at least one of them True")
+        if np.ndim(seed) == 0:  # type: ignore[arg-type]
+            first = as_seed(seed)  # type: ignore[arg-type]
+            super().reset(seed=first)
+            seeds = [None if first is None else first + copy for copy in range(count)]
+        elif len(seeds := [as_seed(one) for one in as_list(seed, "seed")]) != count:
+            raise InputError(f"seed must be an integer or {count} seeds, not {len(seeds)}")
+        for copy in mask.nonzero()[0].tolist():
+            self._streams.seed(copy, seeds[copy])
+        self._restart(mask)
+        if self._ended is not None:
+            still_ended = self._ended & ~mask
+            self._ended = still_ended if still_ended.any() else None
+        return self._signals.copy(), {}
+
+    def step(self, actions: Any) -> tuple[Ints, Any, Any, Any, dict[str, Any]]:
+        """Play one round in every copy."""
+        resting, count = self._ended, self.num_envs
+        if len(self._streams.episodes) < count:
+            raise ResetNeeded("call reset() on every copy first")
+        if resting is not None and self.autoreset_mode is AutoresetMode.DISABLED:
+            raise ResetNeeded(f"copies {shown(resting.nonzero()[0].tolist())} have ended")
+        rewards, info = self._play(self._checked(actions, resting), resting)
+        truncated = self._rounds >= self._last_rounds
+        if resting is not None:
+            truncated &= ~resting
+            rewards[resting] = 0.0
+            self._restart(resting)
+        self._ended = truncated.copy() if np.count_nonzero(truncated) else None
+        if self._ended is not None and self.autoreset_mode is AutoresetMode.SAME_STEP:
+            info = self._reset_within_step(info, truncated)
+        else:
+            info = _masked(info, None if resting is None else ~resting)
+        return self._signals.copy(), rewards, np.zeros(count, dtype=bool), truncated, info
+
+    def render(self) -> Any:
+        """One frame or text for each copy."""
+        if self.render_mode is None:
+            return None
+        from pobe_gym.envs.rendering import render
+
+        logs = (self._logs[copy] for copy in range(self.num_envs))
+        return tuple(render(self.render_mode, self.game, *log.state) for log in logs)
+
+    def _checked(self, actions: Any, resting: Bools | None) -> Ints:
+        given, size = np.asarray(actions), self.game.n_actions
+        if given.shape != (self.num_envs,) or given.dtype.kind not in "iub":
+            raise InputError(f"actions must be {self.num_envs} integers, not {shown(actions)}")
+        checked = given.astype(np.int64, copy=False)
+        if resting is not None:
+            checked = checked * ~resting
+        unsigned = checked.view(np.uint64)
+        if unsigned[copy := unsigned.argmax()] >= size:
+            raise InputError(f"copy {copy}: action must be from 0 to {size - 1}, not {given[copy]}")
+        return checked
+
+    def _play(self, actions: Ints, resting: Bools | None) -> tuple[Any, dict[str, Any]]:
+        game, uniforms = self.game, self._streams.next_uniforms()
+        outcomes = self._opponents.play(uniforms[:, 0], actions, resting)
+        cells = shown_cells = actions * game.n_outcomes + outcomes
+        if game.has_random_signals:
+            signals = pick(self._thresholds.take(cells, axis=1), uniforms[:, 1])
+            shown_cells = actions * game.n_signals + signals
+        else:
+            signals = self._sure_signals.take(cells, mode="clip")
+        true = game.rewards.take(cells, mode="clip")
+        if game.reward_noise:
+            true = noisy_reward(true, *game.noise_terms, uniforms[:, -1])
+        self._signals[:] = signals
+        self._rounds += 1
+        self._totals += true
+        for copy, log in self._logs.items():
+            log.add(actions[copy], outcomes[copy], signals[copy], true[copy])
+        info = {
+            "true_reward": true,
+            "outcome": outcomes,
+            "signal": signals,
+            "rounds": self._rounds.copy(),
+            "total_true_reward": self._totals.copy(),
+            "average_true_reward": self._totals / self._rounds,
+        }
+        rewards = true.copy() if self._shown is None else self._shown.take(shown_cells, mode="clip")
+        return rewards, info
+
+    def _reset_within_step(self, info: dict[str, Any], ended: Bools) -> dict[str, Any]:
+        last = np.full(self.num_envs, None, dtype=object)
+        last[ended] = self._signals[ended]
+        self._restart(ended)
+        self._ended = None
+        final = {"final_obs": last, "final_info": _masked(info, ended)}
+        return _masked(info, ~ended) | final | {f"_{key}": ended.copy() for key in final}
+
+    def _restart(self, mask: Bools) -> None:
+        copies = mask.nonzero()[0]
+        self._signals[copies] = self.game.n_signals
+        self._rounds[copies] = self._totals[copies] = 0
+        self._start_opponents(copies)
+        if self.render_mode is not None:
+            self._logs |= {copy: _RenderLog(self.game.signals.shape) for copy in copies.tolist()}
+
+    def _start_opponents(self, copies: Ints) -> None:
+        self._opponents.reset(copies, [self._streams.episodes[copy] for copy in copies.tolist()])
+        last_rounds = self._rounds[copies] + self._opponents.lengths[copies]
+        self._last_rounds[copies] = np.minimum(last_rounds, self.max_episode_steps or _NO_LIMIT)
+
+
+def _masked(info: dict[str, Any], mask: Bools | None) -> dict[str, Any]:
+    """Gymnasium's form: a mask `_key` beside each key, with zeros where it is False."""
+    if mask is None:
+        everywhere = np.ones(len(info["signal"]), dtype=bool)
+        return info | {"_" + key: everywhere.copy() for key in info}
+    if not mask.any():
+        return {}
+    values = {key: np.where(mask, value, 0) for key, value in info.items()}
+    return values | {"_" + key: mask.copy() for key in info}
+
+
+class _RenderLog:
+    """What `render` needs to know of one copy's episode."""
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        recent: deque[tuple[int, int, int, float]] = deque(maxlen=settings.RECENT_ROUNDS)
+        self.state = np.zeros(shape[:2], np.int64), np.zeros(shape[2], np.int64), recent
+
+    def add(self, action: int, outcome: int, signal: int, reward: float) -> None:
+        pair_counts, signal_counts, recent = self.state
+        pair_counts[action, outcome] += 1
+        signal_counts[signal] += 1
+        recent.append((action, outcome, signal, reward))
