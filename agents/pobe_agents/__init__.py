@@ -5,21 +5,42 @@ from typing import TYPE_CHECKING
 from pobe_agents.players.catalogue import AGENTS, make_agent
 from pobe_gym.lazy import lazy_attributes
 
+_MODULE_OF = {
+    "JobsFailedError": "experiments.comparison",
+    "Results": "experiments.results",
+    "compare": "experiments.comparison",
+    "evaluate": "evaluation",
+    "load_results": "experiments.results",
+    "print_ranking": "report.terminal",
+    "read_experiment": "experiments.files",
+    "run": "engine.runner",
+}
+
 if TYPE_CHECKING:
     from pobe_agents.engine.runner import run
+    from pobe_agents.evaluation import evaluate
+    from pobe_agents.experiments.comparison import JobsFailedError, compare
+    from pobe_agents.experiments.files import read_experiment
+    from pobe_agents.experiments.results import Results, load_results
     from pobe_agents.players.approachability.stages import Algorithm1, ConvexEnvelopePlayer
+    from pobe_agents.report.terminal import print_ranking
 else:
     __getattr__ = lazy_attributes(
         __name__,
         {entry.target.partition(":")[2]: entry.target for entry in AGENTS.values()}
-        | {
-            "run": "pobe_agents.engine.runner:run",
-        },
+        | {name: f"pobe_agents.{module}:{name}" for name, module in _MODULE_OF.items()},
     )
 
 __all__ = [
     "Algorithm1",
     "ConvexEnvelopePlayer",
+    "JobsFailedError",
+    "Results",
+    "compare",
+    "evaluate",
+    "load_results",
     "make_agent",
+    "print_ranking",
+    "read_experiment",
     "run",
 ]

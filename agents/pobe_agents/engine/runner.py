@@ -5,7 +5,7 @@ from pobe_agents.engine.history import History
 from pobe_agents.engine.stepped_driver import drive_stepped
 from pobe_agents.players.base import CompiledAgent
 from pobe_agents.players.catalogue import AgentLike, make_agent
-from pobe_agents.players.contracts import Agent, EpisodeAgent
+from pobe_agents.players.contracts import Agent, EpisodeAgent, Pretrainer
 from pobe_gym import InputError, PartialMonitoringEnv, load_game
 from pobe_gym.checks import as_count
 from pobe_gym.games import GameLike
@@ -61,6 +61,8 @@ def run(
         drive_compiled(player, rival, seed, history)
     else:
         reward = "true" if getattr(player, "privileged", False) else "estimate"
+        if isinstance(player, Pretrainer):
+            player.prepare(rival)
         world = PartialMonitoringEnv(game, rival, reward)
         drive_stepped(player, world, seed, history)
         rival = world.opponent

@@ -1,8 +1,10 @@
-"""The two ways to be an agent."""
+"""What the runner asks of an agent."""
 
 from typing import Any, Protocol, runtime_checkable
 
 import gymnasium as gym
+
+from pobe_gym import Opponent
 
 
 @runtime_checkable
@@ -29,3 +31,13 @@ class EpisodeAgent(Protocol):
 
     def play_episode(self, env: gym.Env[Any, Any], horizon: int) -> None:
         """Take exactly `horizon` steps in `env`, whose `info` is empty."""
+
+
+@runtime_checkable
+class Pretrainer(Protocol):
+    """An agent that may train before the run. Reports rank it apart if it sets `pretrained`."""
+
+    pretrained: bool
+
+    def prepare(self, opponent: Opponent) -> None:
+        """Train on episodes of its own; `opponent` is the one that it will meet."""

@@ -1,0 +1,28 @@
+"""The `pobe` command. Each sub-command imports its heavy parts only when it runs."""
+
+import sys
+
+import typer
+
+from pobe_agents.cli.comparing import compare, report
+from pobe_agents.cli.training import train
+from pobe_gym import PobeError
+from pobe_gym.checks import printable
+
+app = typer.Typer(
+    help="Learn and compare players when the reward is hidden.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for command in (compare, report, train):
+    app.command()(command)
+
+
+def main() -> None:
+    """Run the command; a known error becomes one message and a non-zero exit."""
+    try:
+        app()
+    except (PobeError, OSError) as error:
+        sys.exit("Error: " + "\n".join(map(printable, str(error).split("\n"))))

@@ -1,0 +1,83 @@
+"""Experiment files: a grid in TOML, with sweeps."""
+
+import itertools
+import math
+from pathlib import Path
+from typing import Any
+
+from pobe_agents.experiments.plan import check_grid_size
+from pobe_gym import InputError
+from pobe_gym.checks import as_choice, as_list, located, shown
+from pobe_gym.files import FilePath, read_document
+from pobe_gym.specs import Spec, parse_spec
+
+_LISTS = ("games", "opponents", "agents")
+_KEYS = (*_LISTS, "cases", "horizon", "seeds", "rl_seeds", "convex_regret", "jobs", "out")
+_CASE_KEYS = ("game", "opponent", "agents")
+
+
+def read_experiment(path: FilePath) -> dict[str, Any]:
+    """The arguments for `compare` that a file holds. Its paths are relative to the file."""
+    base = Path(path).parent
+    with located(path):
+        settings = {as_choice(key, "key", _KEYS): v for key, v in read_document(path).items()}
+        if not settings:
+            raise InputError(f"the file has no settings; valid keys: {', '.join(_KEYS)}")
+        for key in _LISTS:
+            if key in settings:
+                with located(key):
+                    settings[key] = _specs(settings[key])
+        if "cases" in settings:
+            entries, settings["cases"] = as_list(settings["cases"], "cases"), []
+            for number, entry in enumerate(entries, 1):
+                with located(f"cases, entry {number}"):
+                    settings["cases"] += _cases(entry)
+                    check_grid_size(len(settings["cases"]))
+        if "out" in settings:
+            settings["out"] = base / Path(_text(settings["out"], "out")).expanduser()
+    return {**settings, "base": base}
+
+
+def _text(value: Any, name: str) -> str:
+    if not isinstance(value, str):
+        raise InputError(f"{name} must be quoted text, not {shown(value)}")
+    return value.strip()
+
+
+def _specs(entries: Any) -> list[str]:
+    """The specs of one entry or a list of them, with each sweep written out."""
+    specs: list[str] = []
+    for entry in entries if isinstance(entries, list) else [entries]:
+        specs += _sweep(entry) if isinstance(entry, dict) else [_text(entry, "a spec")]
+        check_grid_size(len(specs))
+    return specs
+
+
+def _sweep(entry: dict[str, Any]) -> list[str]:
+    for key in entry:
+        as_choice(key, "key", ("spec", "sweep"))
+    spec, sweep = parse_spec(_text(entry.get("spec"), "spec")), entry.get("sweep", {})
+    if not isinstance(sweep, dict):
+        raise InputError("sweep must be a table such as { alpha = [1, 2] }")
+    axes = [as_list(values, f"sweep.{name}") for name, values in sweep.items()]
+    if not all(axes):
+        raise InputError("a sweep needs at least one value for each parameter")
+    if both := sorted(sweep.keys() & spec.arguments.keys()):
+        raise InputError(f"{both[0]} is set in both spec and sweep")
+    check_grid_size(math.prod(map(len, axes)))
+    points = (dict(zip(sweep, values, strict=True)) for values in itertools.product(*axes))
+    return [str(Spec(spec.name, spec.arguments | point)) for point in points]
+
+
+def _cases(entry: Any) -> list[tuple[Any, ...]]:
+    if isinstance(entry, list) and len(entry) <= len(_CASE_KEYS):
+        entry = dict(zip(_CASE_KEYS, entry, strict=False))
+    if isinstance(entry, dict):
+        for key in entry:
+            as_choice(key, "key", _CASE_KEYS)
+    if not (isinstance(entry, dict) and "game" in entry and "opponent" in entry):
+        raise InputError("a case needs a game and an opponent, and may have agents")
+    games, opponents = _specs(entry["game"]), _specs(entry["opponent"])
+    check_grid_size(len(games) * len(opponents))
+    agents = [_specs(entry["agents"])] if "agents" in entry else []
+    return [(*pair, *agents) for pair in itertools.product(games, opponents)]

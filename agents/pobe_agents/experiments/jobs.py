@@ -1,0 +1,59 @@
+"""One run as a unit of work."""
+
+import time
+import traceback
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pobe_agents.engine.runner import run
+from pobe_gym import Game, PobeError
+from pobe_gym.opponents import Opponent
+from pobe_gym.specs import Spec
+
+PATH_SIGNALS = 3
+"""With at most this many signals, a job also keeps π_t, for the report's picture."""
+
+JobData = dict[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Contest:
+    """Everything that a worker needs for a run, but the seed."""
+
+    game: Game
+    opponent: Opponent
+    agent: type
+    spec: Spec
+    horizon: int
+    convex_regret: bool | None
+
+    def new_agent(self, seed: int) -> Any:
+        """The agent of the run with this seed."""
+        return self.spec.build(self.agent, self.game, seed=seed)
+
+
+class Failure(NamedTuple):
+    """What a job raised."""
+
+    error: str
+    traceback: str
+
+
+def execute(contest: Contest, seed: int) -> JobData | Failure:
+    """Play the run, and return its checkpoints as plain data, or what it raised."""
+    try:
+        agent = contest.new_agent(seed)
+        started = time.thread_time()
+        history = run(contest.game, agent, contest.opponent, contest.horizon, seed)
+        seconds = time.thread_time() - started
+        scores = history.scores(contest.convex_regret)
+    except (Exception, SystemExit) as error:
+        cause = str(error) if isinstance(error, PobeError) else f"{type(error).__name__}: {error}"
+        return Failure(cause, traceback.format_exc())
+    data: JobData = {"t": history.t.tolist(), "seconds": seconds}
+    data |= {name: column.tolist() for name, column in scores.items() if np.isfinite(column).all()}
+    if contest.game.n_signals <= PATH_SIGNALS:
+        data["signal_counts"] = history.signal_counts.tolist()
+    return data

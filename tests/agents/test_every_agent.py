@@ -1,0 +1,144 @@
+"""What every `act`/`observe` agent of the catalogue must do."""
+
+import inspect
+import pickle
+import random
+
+import gymnasium as gym
+import numpy as np
+import pytest
+
+from playing import OPPONENTS, by_hand, final
+from pobe_agents import AGENTS, make_agent, run
+from pobe_agents.players.base import CompiledAgent
+from pobe_agents.players.catalogue import agent_class
+from pobe_gym import Game, InputError, UnfitGameError, load_game
+
+NAMES = [name for name in AGENTS if issubclass(agent_class(name), CompiledAgent)]
+NOISY = Game.from_feedback(
+    [["n", "n", "n"], ["x", "y", "y"], [{"l": 0.9, "h": 0.1}, "h", {"l": 0.3, "h": 0.7}]],
+    [[3, -1, 0], [-1, 3, 1], [0, 0, 2]],
+    reward_noise=0.5,
+)
+GAMES = [load_game("treatment"), NOISY, load_game("routing")]
+
+
+def spec(name, game):
+    if name != "fixed":
+        return name
+    return f"fixed(p={np.random.default_rng(0).dirichlet(np.ones(game.n_actions)).tolist()})"
+
+
+def fitting(name):
+    """The (game, spec) pairs that the agent accepts; the first two games suit all."""
+    pairs = [(game, spec(name, game)) for game in GAMES]
+    try:
+        make_agent(pairs[2][1], GAMES[2])
+    except UnfitGameError:
+        return pairs[:2]
+    return pairs
+
+
+@pytest.mark.parametrize("name", AGENTS)
+def test_the_catalogue_describes_the_class(name):
+    kind = agent_class(name)
+    parameters = list(inspect.signature(kind).parameters.values())[2:]
+    listed = [p.name if p.default is p.empty else f"{p.name}={p.default!r}" for p in parameters]
+    assert AGENTS[name].parameters == ", ".join(listed)
+    assert all((kind.source, kind.guarantee, kind.fits))
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_both_drivers_give_the_same_run(name):
+    for game, agent in fitting(name):
+        for opponent in [*OPPONENTS, f"replay(outcomes={[0, 1, 1] * 50})"]:
+            compiled = run(game, agent, opponent, 150, seed=4, trajectory=True).trajectory
+            assert by_hand(game, make_agent(agent, game, 4), opponent, 150, 4) == compiled.tolist()
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_the_seed_alone_decides_the_run(name):
+    game, agent = fitting(name)[1]
+    runs = []
+    for seed, disturbance in ((np.int64(1), 1), (1, 2), (2, 2)):
+        random.seed(disturbance)
+        np.random.seed(disturbance)  # noqa: NPY002
+        runs.append(run(game, agent, horizon=300, seed=seed, trajectory=True).trajectory.tolist())
+        assert np.random.rand() == np.random.RandomState(disturbance).rand()  # noqa: NPY002
+    assert runs[0] == runs[1] != runs[2]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_pickling_in_mid_run_changes_nothing(name):
+    for game, agent_spec in fitting(name):
+        agent = make_agent(agent_spec, game, 0)
+        by_hand(game, agent, "stationary", 137, 0)
+        restored = pickle.loads(pickle.dumps(agent))
+        assert by_hand(game, restored, "reactive", 200, 1) == by_hand(
+            game, agent, "reactive", 200, 1
+        )
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_mixes_stay_valid_against_every_opponent(name):
+    for game, agent_spec in fitting(name):
+        for opponent in OPPONENTS:
+            agent = make_agent(agent_spec, game, 0)
+            for seed, horizon in enumerate((1, 1, 5, 50, 100 if name == "blackwell" else 2000)):
+                run(game, agent, opponent, horizon, seed)
+                mix = agent.policy()
+                assert mix.min() >= 0
+                assert mix.sum() == pytest.approx(1, abs=1e-9)
+                assert mix[agent.act()] > 0
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_bad_observations_are_refused(name):
+    game, agent_spec = fitting(name)[0]
+    agent = make_agent(agent_spec, game)
+    for action, signal in ((2, 0), (-1, 0), (0, 3), (0, 1)):
+        with pytest.raises(InputError, match=r"action|signal"):
+            agent.observe(action, signal)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_outcomes_that_give_the_same_signals_look_the_same(name):
+    # Outcomes 1 and 2 give the same signals, and different rewards.
+    game = Game.from_feedback([["a", "a", "a"], ["b", "c", "c"]], [[1, 0, 0.2], [0, 0.8, 1]])
+    views = []
+    for twin in (1, 2):
+        agent = make_agent(spec(name, game), game, 0)
+        opponent = f"replay(outcomes={[0, twin, twin] * 70})"
+        env = gym.make("pobe/PartialMonitoring-v0", game=game, opponent=opponent)
+        env.reset(seed=0)
+        played = run(game, agent, opponent, trajectory=True).trajectory[:, 0].tolist()
+        views.append((played, [env.step(action)[:4] for action in played]))
+    assert (views[0] == views[1]) != agent.privileged
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_nobody_beats_routings_coin_flip_without_privilege(name):
+    game, agent = fitting(name)[-1]
+    if game.name != "Routing":
+        with pytest.raises(UnfitGameError, match="certificate"):
+            make_agent(name, "routing")
+    elif not make_agent(agent, game).privileged:
+        # Both sides of the coin, at their exact odds: the mean over infinitely many tosses.
+        sides = ("stationary(q=[0, 1, 0])", "stationary(q=[0.5, 0, 0.5])")
+        rewards = [final(game, agent, side, 300, 80, "avg_reward") for side in sides]
+        assert np.dot([1 / 3, 2 / 3], rewards) == pytest.approx(1 / 3, abs=0.05)
+
+
+def test_an_agent_and_an_environment_with_one_seed_are_independent():
+    opponent = "stationary(q=[0.5, 0.5])"
+    rounds = np.array(
+        by_hand("treatment", make_agent("uniform", "treatment", 7), opponent, 4000, 7)
+    )
+    naive = np.random.default_rng(7).random(4000) >= 0.5
+    for guesses in (rounds[:, 0], naive):
+        assert np.mean(guesses == rounds[:, 1]) == pytest.approx(0.5, abs=0.03)
+
+
+def test_all_agents_meet_the_same_outcomes():
+    runs = [run("routing", a, horizon=500, trajectory=True) for a in ("uniform", "algorithm1")]
+    assert (runs[0].trajectory[:, 1] == runs[1].trajectory[:, 1]).all()
