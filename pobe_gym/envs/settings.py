@@ -8,11 +8,28 @@ from gymnasium.envs.registration import EnvSpec
 
 from pobe_gym.arrays import Floats, plain
 from pobe_gym.checks import as_choice
-from pobe_gym.games import Game
+from pobe_gym.errors import InputError
+from pobe_gym.games import Game, GameLike, load_game
+from pobe_gym.games.loading import is_game_file
+from pobe_gym.specs import Spec, parse_spec
 
 REWARD_MODES = ("estimate", "none", "true")
 METADATA: dict[str, Any] = {"render_modes": ["ansi", "rgb_array"], "render_fps": 8}
 RECENT_ROUNDS = 12
+_ARGUMENTS = "game, opponent, reward, render_mode and max_episode_steps"
+
+
+def game_with(game: GameLike, parameters: dict[str, Any]) -> Game:
+    """The game, with any further keywords of `gym.make` as its spec's arguments."""
+    if not parameters:
+        return load_game(game)
+    if not isinstance(game, str) or is_game_file(game):
+        raise InputError(f"unknown argument {next(iter(parameters))!r}; valid: {_ARGUMENTS}")
+    spec = parse_spec(game)
+    try:
+        return load_game(str(Spec(spec.name, spec.arguments | parameters)))
+    except InputError as error:
+        raise InputError(f"{error}. The environment itself takes {_ARGUMENTS}") from None
 
 
 def shown_rewards(game: Game, mode: str) -> Floats | None:

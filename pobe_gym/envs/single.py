@@ -12,7 +12,7 @@ from gymnasium.error import ResetNeeded
 from pobe_gym.arrays import Ints, cumulative
 from pobe_gym.checks import as_index
 from pobe_gym.envs import settings
-from pobe_gym.games import GameLike, load_game
+from pobe_gym.games import GameLike
 from pobe_gym.games.game import noisy_reward
 from pobe_gym.opponents import Opponent, OpponentLike, length_of, make_opponent
 from pobe_gym.seeding import EpisodeStreams, as_seed, episode_streams
@@ -36,6 +36,7 @@ class PartialMonitoringEnv(gym.Env[int, int]):
         reward: What `step` returns: "estimate" is `game.reward_estimates[action, signal]`,
             which tells the player nothing new; "none" is 0; "true" is the hidden reward.
         render_mode: "ansi" or "rgb_array".
+        **parameters: Arguments of a built-in game, such as `prices=10`.
 
     Attributes:
         recent: The last rounds, as (action, outcome, signal, true reward).
@@ -50,8 +51,9 @@ class PartialMonitoringEnv(gym.Env[int, int]):
         opponent: OpponentLike = "stationary",
         reward: str = "estimate",
         render_mode: str | None = None,
+        **parameters: Any,
     ) -> None:
-        self.game = game = load_game(game)
+        self.game = game = settings.game_with(game, parameters)
         self.reward_mode, self.render_mode = reward, settings.as_render_mode(render_mode)
         self.action_space = gym.spaces.Discrete(game.n_actions)  # type: ignore[assignment]
         self.observation_space = gym.spaces.Discrete(game.n_signals + 1)  # type: ignore[assignment]

@@ -17,7 +17,7 @@ from pobe_gym.envs import settings
 from pobe_gym.envs.copies import opponent_copies, pick
 from pobe_gym.envs.streams import CopyStreams
 from pobe_gym.errors import InputError
-from pobe_gym.games import GameLike, load_game
+from pobe_gym.games import GameLike
 from pobe_gym.games.game import noisy_reward
 from pobe_gym.limits import MAX_COPIES
 from pobe_gym.opponents import Opponent, OpponentLike, make_opponent
@@ -48,9 +48,10 @@ class PartialMonitoringVectorEnv(VectorEnv[Any, Any, Any]):
         max_episode_steps: int | None = None,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         disable_env_checker: bool | None = None,
+        **parameters: Any,
     ) -> None:
         self.num_envs = count = as_count(num_envs, "num_envs", high=MAX_COPIES)
-        self.game = game = load_game(game)
+        self.game = game = settings.game_with(game, parameters)
         self.reward_mode, self.render_mode = reward, settings.as_render_mode(render_mode)
         mode = getattr(autoreset_mode, "value", autoreset_mode)
         self.autoreset_mode = AutoresetMode(

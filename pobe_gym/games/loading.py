@@ -10,7 +10,7 @@ from typing import Any
 from pobe_gym.checks import as_choice, located
 from pobe_gym.errors import InputError
 from pobe_gym.files import FilePath, read_document
-from pobe_gym.games import paper
+from pobe_gym.games import classic, generated, paper
 from pobe_gym.games.game import Game
 from pobe_gym.games.rounding import check_rank_survives_rounding
 from pobe_gym.specs import parse_spec
@@ -23,6 +23,17 @@ GAMES: dict[str, Callable[..., Game]] = {
         paper.treatment,
         paper.routing,
         paper.probe_routing,
+        classic.apple_tasting,
+        classic.label_efficient,
+        classic.dynamic_pricing,
+        classic.dynamic_pricing_revenue,
+        classic.costly_pennies,
+        classic.blind_pennies,
+        classic.bartok,
+        classic.bernoulli_bandit,
+        classic.dueling_bandit,
+        classic.full_information,
+        generated.random,
     )
 }
 """The built-in games by spec name. Each also has a Gymnasium id."""
