@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from pobe_agents.experiments.files import read_experiment
     from pobe_agents.experiments.results import Results, load_results
     from pobe_agents.players.approachability.stages import Algorithm1, ConvexEnvelopePlayer
+    from pobe_agents.players.certificate.learner import CertificateLearner
     from pobe_agents.report.terminal import print_ranking
 else:
     __getattr__ = lazy_attributes(
@@ -33,6 +34,7 @@ else:
 
 __all__ = [
     "Algorithm1",
+    "CertificateLearner",
     "ConvexEnvelopePlayer",
     "JobsFailedError",
     "Results",

@@ -36,7 +36,7 @@ _RL_LIBRARIES = ("stable-baselines3", "torch")
 def default_agents(game: Game) -> list[str]:
     """The default field. Algorithm 1 and the convex player are one code, so only one enters."""
     paper = "algorithm1" if len(game.channels) == 1 else "convex"
-    return [paper, "uniform", "maximin", "ppo"]
+    return ["certificate", paper, "uniform", "maximin", "ppo"]
 
 
 class Job(NamedTuple):

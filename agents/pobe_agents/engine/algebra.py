@@ -1,0 +1,131 @@
+"""Small dense algebra in place, for kernels, where a LAPACK call would cost more than the work."""
+
+import numpy as np
+
+from pobe_agents.engine.compiling import kernel
+from pobe_gym.arrays import Floats
+
+
+@kernel
+def dot(left: Floats, right: Floats) -> float:
+    """left·right."""
+    total = 0.0
+    for i in range(len(left)):
+        total += left[i] * right[i]
+    return total
+
+
+@kernel
+def multiply(matrix: Floats, vector: Floats, out: Floats) -> None:
+    """out = matrix @ vector."""
+    for i in range(len(out)):
+        out[i] = dot(matrix[i], vector)
+
+
+@kernel
+def add_scaled(out: Floats, scale: float, vector: Floats) -> None:
+    """out += scale·vector."""
+    for i in range(len(out)):
+        out[i] += scale * vector[i]
+
+
+@kernel
+def assign(out: Floats, vector: Floats) -> None:
+    """out = vector."""
+    for i in range(len(out)):
+        out[i] = vector[i]
+
+
+@kernel
+def quadratic_form(matrix: Floats, vector: Floats) -> float:
+    """vectorᵀ·matrix·vector."""
+    total = 0.0
+    for i in range(len(vector)):
+        total += vector[i] * dot(matrix[i], vector)
+    return total
+
+
+@kernel
+def weighted_sum(weights: Floats, matrices: Floats, out: Floats) -> None:
+    """out = Σ_k weights[k]·matrices[k]."""
+    out[:] = 0.0
+    for k in range(len(weights)):
+        for i in range(len(out)):
+            add_scaled(out[i], weights[k], matrices[k, i])
+
+
+@kernel
+def invert(matrix: Floats) -> float:
+    """Replace a positive definite matrix by its inverse, and return its log-determinant."""
+    logarithm, product = 0.0, 1.0
+    for k in range(len(matrix)):
+        pivot = max(matrix[k, k], 1e-100)
+        product *= pivot
+        if not 1e-100 < product < 1e100:
+            logarithm, product = logarithm + np.log(product), 1.0
+        matrix[k, k], reciprocal = 1.0, 1 / pivot
+        for j in range(len(matrix)):
+            matrix[k, j] *= reciprocal
+        for i in range(len(matrix)):
+            if i != k:
+                factor, matrix[i, k] = matrix[i, k], 0.0
+                add_scaled(matrix[i], -factor, matrix[k])
+    return float(logarithm + np.log(product))
+
+
+@kernel
+def softmax(scores: Floats, rate: float, out: Floats) -> None:
+    """out ∝ exp(rate·scores), for a rate ≥ 0."""
+    top, total = scores[argmax(scores)], 0.0
+    for i in range(len(scores)):
+        out[i] = np.exp(max(rate * (scores[i] - top), -600.0))
+        total += out[i]
+    for i in range(len(scores)):
+        out[i] /= total
+
+
+@kernel
+def argmax(scores: Floats) -> int:
+    """The first place of the highest score."""
+    best = 0
+    for i in range(1, len(scores)):
+        if scores[i] > scores[best]:
+            best = i
+    return best
+
+
+@kernel
+def share_among_best(scores: Floats, out: Floats) -> None:
+    """out = the uniform mix on the highest scores, so that no tie depends on the actions' order."""
+    top, ties = scores[argmax(scores)], 0
+    for i in range(len(scores)):
+        out[i] = scores[i] >= top - 1e-12 * (1 + abs(top))
+        ties += out[i] > 0
+    for i in range(len(scores)):
+        out[i] /= ties
+
+
+@kernel
+def cholesky(matrix: Floats, factor: Floats) -> None:
+    """Fill the lower triangle of `factor` with L, where L·Lᵀ is the positive definite `matrix`."""
+    for i in range(len(matrix)):
+        for j in range(i + 1):
+            rest = matrix[i, j] - dot(factor[i, :j], factor[j, :j])
+            factor[i, j] = np.sqrt(max(rest, 1e-12)) if i == j else rest / factor[j, j]
+
+
+@kernel
+def solve_lower(factor: Floats, vector: Floats, out: Floats) -> None:
+    """out = L⁻¹·vector."""
+    for i in range(len(out)):
+        out[i] = (vector[i] - dot(factor[i, :i], out[:i])) / factor[i, i]
+
+
+@kernel
+def draw_normal(factor: Floats, whitened: Floats, rng: np.random.Generator, out: Floats) -> None:
+    """A draw with precision L·Lᵀ and mean L⁻ᵀ·whitened."""
+    for i in range(len(out) - 1, -1, -1):
+        rest = whitened[i] + rng.standard_normal()
+        for j in range(i + 1, len(out)):
+            rest -= factor[j, i] * out[j]
+        out[i] = rest / factor[i, i]
