@@ -12,8 +12,15 @@ from pobe_gym.opponents import Opponent, make_opponent
 
 if TYPE_CHECKING:
     from pobe_gym import envelopes
+    from pobe_gym.analysis.classification import classify
 else:
-    __getattr__ = lazy_attributes(__name__, {"envelopes": "pobe_gym.envelopes:"})
+    __getattr__ = lazy_attributes(
+        __name__,
+        {
+            "envelopes": "pobe_gym.envelopes:",
+            "classify": "pobe_gym.analysis.classification:classify",
+        },
+    )
 
 __all__ = [
     "Game",
@@ -23,6 +30,7 @@ __all__ = [
     "PobeError",
     "SolverError",
     "UnfitGameError",
+    "classify",
     "envelopes",
     "load_game",
     "make_opponent",

@@ -24,3 +24,16 @@ def row_basis(laws: Floats) -> Floats:
     seen = directions[strengths > RANK_TOLERANCE]
     size = laws.shape[1]
     return np.vstack([np.full(size, size**-0.5), seen - seen.mean(axis=1, keepdims=True)])
+
+
+def near_rank_tolerance(laws: Floats) -> str | None:
+    """A warning if some singular value is within a factor of 1,000 of the tolerance."""
+    for strength in contrasts(laws)[0]:
+        if RANK_TOLERANCE / 1000 < strength < RANK_TOLERANCE * 1000:
+            verdict = "visible" if strength > RANK_TOLERANCE else "hidden"
+            return (
+                f"the signal matrix has a singular value {strength:.2g}, near the rank tolerance "
+                f"{RANK_TOLERANCE:g}. That direction counts as {verdict}; the POBE and the class "
+                "can jump if a probability changes by that much"
+            )
+    return None

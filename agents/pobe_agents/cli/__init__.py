@@ -5,6 +5,7 @@ import sys
 import typer
 
 from pobe_agents.cli.comparing import compare, report
+from pobe_agents.cli.explaining import analyze, list_names
 from pobe_agents.cli.training import train
 from pobe_gym import PobeError
 from pobe_gym.checks import printable
@@ -16,8 +17,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (compare, report, train):
+for command in (compare, report, analyze, train):
     app.command()(command)
+app.command("list")(list_names)
 
 
 def main() -> None:

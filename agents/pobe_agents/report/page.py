@@ -10,6 +10,7 @@ import jinja2
 from pobe_agents.experiments.results import GROUPS, Case, Results
 from pobe_agents.experiments.statistics import FIT_DECADES
 from pobe_agents.experiments.store import write_whole
+from pobe_agents.report.analysis import best_pobe_exponent
 from pobe_agents.report.exports import csv_text, latex_table
 from pobe_agents.report.figures import case_figure
 from pobe_agents.report.style import exported, line_styles
@@ -17,6 +18,7 @@ from pobe_agents.report.wording import case_title, interval, notes, number, rank
 from pobe_gym import Game
 from pobe_gym.checks import printable
 
+_CLASSIFIED_ACTIONS = 30
 _FILE_STEM = re.compile(r"\d\d+-[a-z0-9-]*")
 
 
@@ -64,8 +66,8 @@ def write_report(results: Results, folder: Path) -> None:
 
 
 def _best_rate(game: Game) -> float | None:
-    """The exponent of T in the least POBE regret that can be promised against any opponent."""
-    return 1 / 2 if len(game.channels) == 1 else 2 / 3
+    """The theory's exponent, for games small enough to classify in a moment."""
+    return best_pobe_exponent(game) if game.n_actions <= _CLASSIFIED_ACTIONS else None
 
 
 def _ranking_groups(case: Case) -> dict[str, list[dict[str, str]]]:
