@@ -139,7 +139,7 @@ def as_mixes(value: Any, name: str, size: int) -> Floats:
     if mixes.shape[-1:] != (size,):
         raise InputError(f"{name} must have {size} entries, but its shape is {mixes.shape}")
     clipped = np.maximum(mixes, 0.0)
-    sums = clipped @ np.ones(size)
+    sums = clipped.sum(axis=-1)
     if mixes.size and not (mixes.min() >= -1e-9 and np.abs(sums - 1).max() <= SUM_TOLERANCE):
         valid = (np.abs(sums - 1) <= SUM_TOLERANCE) & (mixes >= -1e-9).all(axis=-1)
         index = np.argwhere(~valid)[0].tolist()

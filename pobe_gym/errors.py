@@ -28,3 +28,7 @@ class SolverError(PobeError, RuntimeError):
 
 class InfeasibleError(SolverError):
     """A program has no feasible point."""
+
+
+class RankWarning(UserWarning):
+    """A game lies so near the rank tolerance that its envelopes are fragile."""

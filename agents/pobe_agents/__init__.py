@@ -33,6 +33,7 @@ else:
     )
 
 __all__ = [
+    "AGENTS",
     "Algorithm1",
     "CertificateLearner",
     "ConvexEnvelopePlayer",

@@ -12,7 +12,6 @@ from pobe_gym.analysis.observers import Observer
 from pobe_gym.arrays import Floats
 from pobe_gym.errors import UnfitGameError
 from pobe_gym.games import Game, GameLike, load_game
-from pobe_gym.solvers.rank import near_rank_tolerance
 
 MAX_PARETO_ACTIONS = 256
 _NEAR = 100
@@ -147,7 +146,7 @@ def _kind(neighbourhoods: list[Neighbourhood]) -> str:
 
 
 def _warnings(game: Game, margins: list[float]) -> list[str]:
-    found = [near_rank_tolerance(game.channels.reshape(-1, game.n_outcomes))]
+    found = [game.rank_warning]
     if any(CELL_TOLERANCE / _NEAR < margin < CELL_TOLERANCE * _NEAR for margin in margins):
         found.append(
             f"a cell's width or a pair's hidden part is within a factor of {_NEAR} of the "

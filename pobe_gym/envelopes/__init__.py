@@ -4,6 +4,9 @@ Each function takes a game (or its spec) and one point or a batch: q has shape (
 π has shape (..., S). One point gives a number. Results are in the game's own units.
 """
 
+import warnings
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +16,7 @@ from pobe_gym.arrays import Floats
 from pobe_gym.checks import as_mix, as_mixes
 from pobe_gym.envelopes.channels import separate_channel_values
 from pobe_gym.envelopes.programs import WorstCaseProgram, least_reward, signal_columns
+from pobe_gym.errors import RankWarning
 from pobe_gym.games import Game, GameLike, load_game
 from pobe_gym.solvers.hull import nearest_mixes
 from pobe_gym.solvers.linear import solve_matrix_game
@@ -36,10 +40,13 @@ def bayes(game: GameLike, q: ArrayLike) -> Any:
 def pobe(game: GameLike, q: ArrayLike) -> Any:
     """The POBE max_p min r(p, q') over the q' with Hq' = Hq (equation 2)."""
     game = load_game(game)
-    if len(game.visible_basis) == game.n_outcomes:
-        return bayes(game, q)
-    mixes, shape = _rows(q, "q", game.n_outcomes)
-    return _in_game_units(game, WorstCaseProgram.pobe(game).values(mixes), shape)
+
+    def values(mixes: Floats) -> Floats:
+        if len(game.visible_basis) == game.n_outcomes:
+            return np.asarray((game.unit_rewards @ mixes.T).max(axis=0))
+        return WorstCaseProgram.pobe(game).values(mixes)
+
+    return _solved(game, values, *_rows(q, "q", game.n_outcomes))
 
 
 def empirical(game: GameLike, pi: ArrayLike) -> Any:
@@ -51,8 +58,7 @@ def empirical(game: GameLike, pi: ArrayLike) -> Any:
     game = load_game(game)
     if len(game.channels) == 1:
         return convex(game, pi)
-    frequencies, shape = _rows(pi, "pi", game.n_signals)
-    return _in_game_units(game, separate_channel_values(game, frequencies), shape)
+    return _solved(game, partial(separate_channel_values, game), *_rows(pi, "pi", game.n_signals))
 
 
 def convex(game: GameLike, pi: ArrayLike) -> Any:
@@ -61,9 +67,12 @@ def convex(game: GameLike, pi: ArrayLike) -> Any:
     It is the least Σ_c max_a r(a, y_c) over y_c ≥ 0 with Σ_c H_c y_c = `project(game, pi)`.
     """
     game = load_game(game)
-    frequencies, shape = _rows(pi, "pi", game.n_signals)
-    starts = nearest_mixes(signal_columns(game), frequencies)
-    return _in_game_units(game, WorstCaseProgram.convex(game).values(starts), shape)
+
+    def values(frequencies: Floats) -> Floats:
+        starts = nearest_mixes(signal_columns(game), frequencies)
+        return WorstCaseProgram.convex(game).values(starts)
+
+    return _solved(game, values, *_rows(pi, "pi", game.n_signals))
 
 
 def project(game: GameLike, pi: ArrayLike) -> Floats:
@@ -107,6 +116,16 @@ def worst_opponent(game: GameLike, q: ArrayLike, p: ArrayLike | None = None) -> 
 def _rows(points: ArrayLike, name: str, size: int) -> tuple[Floats, tuple[int, ...]]:
     checked = as_mixes(points, name, size)
     return checked.reshape(-1, size), checked.shape[:-1]
+
+
+def _solved(
+    game: Game, values: Callable[[Floats], Floats], points: Floats, shape: tuple[int, ...]
+) -> Any:
+    """Near the rank tolerance, warn, and share no basis, so that a batch equals its points."""
+    if game.rank_warning is None:
+        return _in_game_units(game, values(points), shape)
+    warnings.warn(game.rank_warning, RankWarning, stacklevel=3)
+    return _in_game_units(game, np.array([values(point[None])[0] for point in points]), shape)
 
 
 def _in_game_units(game: Game, values: Floats, shape: tuple[int, ...]) -> Any:

@@ -12,7 +12,7 @@ from pobe_gym.checks import as_number
 from pobe_gym.errors import InputError
 from pobe_gym.games import tables
 from pobe_gym.limits import MAX_REWARD, check_game_size
-from pobe_gym.solvers.rank import row_basis
+from pobe_gym.solvers.rank import near_rank_tolerance, row_basis
 
 
 def noisy_reward(mean: Any, spread: float, bernoulli: bool, uniform: Any) -> Any:
@@ -146,6 +146,11 @@ class Game:
     def visible_basis(self) -> Floats:
         """Orthonormal rows that span H's: all that signals tell about q. Shape (rank, B)."""
         return read_only(row_basis(self.channels.reshape(-1, self.n_outcomes)))
+
+    @cached_property
+    def rank_warning(self) -> str | None:
+        """What puts this game near the rank tolerance, if anything does."""
+        return near_rank_tolerance(self.channels.reshape(-1, self.n_outcomes))
 
     @cached_property
     def reward_estimates(self) -> Floats:

@@ -3,12 +3,16 @@
 import numpy as np
 from scipy.optimize import lsq_linear, nnls
 
-from pobe_gym.arrays import Floats
+from pobe_gym.arrays import Floats, normalised
 from pobe_gym.errors import SolverError
+from pobe_gym.solvers.linear import LinearProgram
+from pobe_gym.solvers.rank import RANK_TOLERANCE
 from pobe_gym.solvers.sweep import Sweep, solve_by_sweeping
 
 RESIDUAL_TOLERANCE = 1e-9
-_SWEEP_TOLERANCE = 1e-14
+_EXACT = 2e-15
+_NEARLY_INSIDE = 1e-6
+_MAGNIFICATION = 1e5
 
 
 def nearest_mix(columns: Floats, point: Floats) -> Floats:
@@ -28,7 +32,7 @@ def nearest_mix(columns: Floats, point: Floats) -> Floats:
             mix: Floats = weights / weights.sum()
             miss = offsets @ mix
             if miss @ miss - (miss @ offsets).min() <= RESIDUAL_TOLERANCE:
-                return mix
+                return _polished(columns, point, mix)
     raise SolverError("the projection onto a convex hull did not converge")
 
 
@@ -44,15 +48,39 @@ def nearest_mixes(columns: Floats, points: Floats) -> Floats:
             mixes = np.zeros((columns.shape[1], len(rest)))
             mixes[support[1:]] = coordinates @ (rest - corner).T
             mixes[support[0]] = 1 - mixes.sum(axis=0)
-            slopes = columns.T @ (columns @ mixes - rest.T)
+            misses = columns @ mixes - rest.T
+            slopes, sizes = columns.T @ misses, np.abs(misses).max(axis=0)
             gaps = (slopes * mixes).sum(axis=0) - slopes.min(axis=0)
-            return mixes.T, _SWEEP_TOLERANCE + np.minimum(mixes.min(axis=0), -gaps)
+            optimal = (sizes <= _EXACT) | ((sizes > _NEARLY_INSIDE) & (gaps <= 1e-13 * sizes))
+            return mixes.T, np.where(optimal, mixes.min(axis=0) + _EXACT, -1.0)
 
         return sweep
 
     return solve_by_sweeping(
         points, columns.shape[1], lambda point: nearest_mix(columns, point), sweep_with
     )
+
+
+def _polished(columns: Floats, point: Floats, mix: Floats) -> Floats:
+    """`mix`, or a closer one if the point lies almost in the hull.
+
+    Least squares cannot see a column that helps by 1e-9 along a miss of 1e-9, yet the envelopes
+    can be that steep. A linear program on orthonormal rows sees it.
+    """
+    miss = point - columns @ mix
+    if not _EXACT < np.abs(miss).max() / max(1.0, np.abs(columns).max()) <= _NEARLY_INSIDE:
+        return mix
+    left, strengths, right = np.linalg.svd(np.vstack([columns, np.ones(len(mix))]), False)
+    kept = strengths > RANK_TOLERANCE
+    sides = _MAGNIFICATION * (np.append(miss, 0.0) @ left[:, kept]) / strengths[kept]
+    spare = np.eye(len(sides))
+    cost = np.append(np.zeros(len(mix)), np.ones(2 * len(sides)))
+    least = np.append(-_MAGNIFICATION * mix, np.zeros(2 * len(sides)))
+    program = LinearProgram(
+        cost, np.hstack([right[kept], spare, -spare]), (sides, sides), (least, np.inf)
+    )
+    moved = normalised(mix + program.solve().x[: len(mix)] / _MAGNIFICATION)
+    return moved if np.linalg.norm(point - columns @ moved) < np.linalg.norm(miss) else mix
 
 
 def _active_set(system: Floats, target: Floats) -> Floats:

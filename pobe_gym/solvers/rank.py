@@ -7,6 +7,8 @@ from pobe_gym.arrays import Floats
 RANK_TOLERANCE = 1e-9
 """A direction of outcomes whose singular value in H is below this cannot be seen."""
 
+_NEAR = 1000
+
 
 def contrasts(laws: Floats) -> tuple[Floats, Floats]:
     """Singular values (K,) and right vectors (K, B) of `laws` on the zero-sum vectors."""
@@ -27,13 +29,16 @@ def row_basis(laws: Floats) -> Floats:
 
 
 def near_rank_tolerance(laws: Floats) -> str | None:
-    """A warning if some singular value is within a factor of 1,000 of the tolerance."""
-    for strength in contrasts(laws)[0]:
-        if RANK_TOLERANCE / 1000 < strength < RANK_TOLERANCE * 1000:
-            verdict = "visible" if strength > RANK_TOLERANCE else "hidden"
+    """A warning if a singular value or a probability is within a factor of 1,000 of the tolerance.
+
+    The envelopes are then so steep that double precision may not pin them down.
+    """
+    strengths = contrasts(laws)[0]
+    for what, sizes in (("singular value", strengths), ("probability", laws)):
+        near = sizes[(sizes > RANK_TOLERANCE / _NEAR) & (sizes < RANK_TOLERANCE * _NEAR)]
+        if len(near):
             return (
-                f"the signal matrix has a singular value {strength:.2g}, near the rank tolerance "
-                f"{RANK_TOLERANCE:g}. That direction counts as {verdict}; the POBE and the class "
-                "can jump if a probability changes by that much"
+                f"the signal matrix has a {what} of {near.min():.2g}, near the rank tolerance "
+                f"{RANK_TOLERANCE:g}, so a change that small can move the envelopes and the class"
             )
     return None

@@ -60,7 +60,11 @@ class _Tracked(RecordedWrapper):
 
 
 class PreviousAction(_Tracked):
-    """Observe (last signal, last action), as `MultiDiscrete([S + 1, A + 1])`."""
+    """Observe the last signal and the last action, one-hot, in S + 1 and A + 1 entries.
+
+    The last entry of each part means "none yet". The space is a `Box`, because sb3-contrib's
+    recurrent policy fails on `MultiDiscrete`.
+    """
 
     def __init__(self, env: _Env) -> None:
         super().__init__(env)

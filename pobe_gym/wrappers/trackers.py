@@ -33,12 +33,12 @@ class Tracker(ABC):
 
 
 class LastRound(Tracker):
-    """Observes (signal, action) of the last round; (S, A) after a reset."""
+    """Observes the last signal and action, one-hot; S and A stand for "none yet"."""
 
     def __init__(self, game: Game, count: int) -> None:
         self._blank = np.array([game.n_signals, game.n_actions])
         self._last = np.tile(self._blank, (count, 1))
-        self.space = spaces.MultiDiscrete(self._blank + 1)
+        self.space = spaces.Box(0, 1, (int(self._blank.sum()) + 2,), np.float32)
 
     def reset(self, copies: Ints) -> None:
         self._last[copies] = self._blank
@@ -46,8 +46,10 @@ class LastRound(Tracker):
     def advance(self, copies: Ints, actions: Ints, signals: Ints, ended: Bools) -> None:
         self._last[copies, 0], self._last[copies, 1] = signals, actions
 
-    def observations(self) -> Ints:
-        return self._last.copy()
+    def observations(self) -> Any:
+        hot = np.zeros((len(self._last), self._blank.sum() + 2), dtype=np.float32)
+        np.put_along_axis(hot, self._last + np.array([0, self._blank[0] + 1]), 1, axis=1)
+        return hot
 
 
 class Frequencies(Tracker):

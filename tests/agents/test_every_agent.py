@@ -104,7 +104,7 @@ def test_bad_observations_are_refused(name):
 @pytest.mark.parametrize("name", NAMES)
 def test_outcomes_that_give_the_same_signals_look_the_same(name):
     # Outcomes 1 and 2 give the same signals, and different rewards.
-    game = Game.from_feedback([["a", "a", "a"], ["b", "c", "c"]], [[1, 0, 0.2], [0, 0.8, 1]])
+    game = Game.from_feedback([["a", "a", "a"], ["b", "c", "c"]], [[1, 0, 0.6], [0, 1, 0.7]])
     views = []
     for twin in (1, 2):
         agent = make_agent(spec(name, game), game, 0)

@@ -1,6 +1,7 @@
 """The `pobe` command. Each sub-command imports its heavy parts only when it runs."""
 
 import sys
+import warnings
 
 import typer
 
@@ -9,6 +10,7 @@ from pobe_agents.cli.explaining import analyze, list_names
 from pobe_agents.cli.training import train
 from pobe_gym import PobeError
 from pobe_gym.checks import printable
+from pobe_gym.errors import RankWarning
 
 app = typer.Typer(
     help="Learn and compare players when the reward is hidden.",
@@ -24,6 +26,7 @@ app.command("list")(list_names)
 
 def main() -> None:
     """Run the command; a known error becomes one message and a non-zero exit."""
+    warnings.simplefilter("ignore", RankWarning)  # Each command prints it in its own words.
     try:
         app()
     except (PobeError, OSError) as error:

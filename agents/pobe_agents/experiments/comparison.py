@@ -1,5 +1,6 @@
 """Run a comparison, resuming whatever its folder already holds."""
 
+import warnings
 from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
@@ -18,6 +19,7 @@ from pobe_agents.players.catalogue import AgentLike
 from pobe_agents.players.contracts import EpisodeAgent
 from pobe_gym import PobeError
 from pobe_gym.checks import as_count
+from pobe_gym.errors import RankWarning
 from pobe_gym.files import FilePath
 from pobe_gym.games import GameLike
 from pobe_gym.opponents import OpponentLike
@@ -102,6 +104,8 @@ def run_plan(
             results = _finish(plan, store, workers, scheduler, progress)
             store.write_record(plan.record)
             write_report(results, store.folder)
+    for warning in plan.warnings:
+        warnings.warn(warning, RankWarning, stacklevel=3)
     if plan.record["failures"]:
         raise JobsFailedError(results)
     return results

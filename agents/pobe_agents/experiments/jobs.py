@@ -2,6 +2,7 @@
 
 import time
 import traceback
+import warnings
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from pobe_agents.engine.runner import run
 from pobe_gym import Game, PobeError
+from pobe_gym.errors import RankWarning
 from pobe_gym.opponents import Opponent
 from pobe_gym.specs import Spec
 
@@ -48,7 +50,8 @@ def execute(contest: Contest, seed: int) -> JobData | Failure:
         started = time.thread_time()
         history = run(contest.game, agent, contest.opponent, contest.horizon, seed)
         seconds = time.thread_time() - started
-        scores = history.scores(contest.convex_regret)
+        with warnings.catch_warnings(action="ignore", category=RankWarning):  # Reports say it once.
+            scores = history.scores(contest.convex_regret)
     except (Exception, SystemExit) as error:
         cause = str(error) if isinstance(error, PobeError) else f"{type(error).__name__}: {error}"
         return Failure(cause, traceback.format_exc())

@@ -55,11 +55,13 @@ class Plan:
         record: What `experiment.json` stores; docs/experiments.md gives its format.
         jobs: The runs by key.
         user_modules: The user's modules that the jobs need.
+        warnings: About games near the rank tolerance.
     """
 
     record: dict[str, Any]
     jobs: dict[str, Job] = field(default_factory=dict)
     user_modules: list[ModuleType] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
 
 def job_key(entrant: dict[str, Any], seed: int) -> str:
@@ -237,6 +239,8 @@ class _Planner:
         if label not in self._games:
             self._games[label] = load_game(source)
             self.plan.record["games"][label] = self._games[label].to_dict()
+            if warning := self._games[label].rank_warning:
+                self.plan.warnings.append(f"{label}: {warning}")
         return label, self._games[label]
 
     def _label(self, role: str, given: object, name: str) -> str:

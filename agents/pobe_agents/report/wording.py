@@ -52,6 +52,9 @@ def notes(results: Results) -> list[str]:
                 ] = None
         for entry in case["skipped"]:
             found[f"{entry['agent']} did not play {case['game']}: {entry['reason']}"] = None
+    for label, game in results.games.items():
+        if game.rank_warning:
+            found[f"In {label}, {game.rank_warning}."] = None
     if results.missing:
         found[f"{results.missing} planned runs have not finished; run again for them."] = None
     return [printable(note) for note in found]

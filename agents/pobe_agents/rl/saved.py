@@ -71,7 +71,8 @@ class SavedModel:
             raise UnfitGameError(
                 f"{where} was trained on other actions or observations; ppo fits any game"
             )
-        self._observation = matches[0]
+        stated = settings.get("observation")
+        self._observation = stated if stated in matches else matches[0]
 
     def play_episode(self, env: gym.Env[Any, Any], horizon: int) -> None:
         """Play `horizon` rounds."""

@@ -18,13 +18,13 @@ class StageState(NamedTuple):
     mix: Floats
     signal_counts: Ints  # in this stage
     rounds_left: Ints  # (1,)
-    last_reward: Floats  # (1,): NaN unless privileged
+    last_reward: Floats  # (1,): kept only if privileged
 
 
 @kernel
 def _update(state: StageState, action: int, signal: int, reward: float, outcome: int) -> bool:
     state.signal_counts[signal] += 1
-    state.last_reward[0] = reward
+    state.last_reward[0] = 0.0 if np.isnan(reward) else reward
     state.rounds_left[0] -= 1
     return bool(state.rounds_left[0] == 0)
 

@@ -57,7 +57,7 @@ def start_hedge(state: CertificateState) -> None:
 
 @kernel
 def score_block(state: CertificateState) -> None:
-    """Add the block's estimated floors to Hedge's scores, and its mixability gap to the overhead."""
+    """Add the block's estimated floors to the scores, and its mixability gap to the overhead."""
     status = state.status[0]
     gains, best, average = state.by_certificate[: status.size], -np.inf, 0.0
     for k in range(status.size):
@@ -77,7 +77,7 @@ def score_block(state: CertificateState) -> None:
 def weigh_by_hedge(state: CertificateState) -> None:
     """Weights ∝ exp(η·score), with η tuned as in AdaHedge; `doubt` is η times their covariance.
 
-    No score may fall more than a multiple of ln(t)/η behind, so it follows a late change quickly.
+    No score may fall more than a multiple of ln(t)/η behind, so late changes are followed.
     """
     status = state.status[0]
     scores, weights = state.scores[: status.size], state.weights[: status.size]

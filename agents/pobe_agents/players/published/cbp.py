@@ -21,7 +21,6 @@ class CBPState(NamedTuple):
     """J counts the neighbour pairs."""
 
     mix: Floats
-    rng: np.random.Generator
     alpha: float
     vectors: Floats  # (A, S, J): the observer vectors
     norms: Floats  # (A, J): their largest entries
@@ -35,6 +34,8 @@ class CBPState(NamedTuple):
     scores: Floats  # (A,)
     # RandCBP: the distribution function of Z over its equally spaced levels; empty in CBP.
     levels: Floats
+    uniforms: Floats  # drawn in advance, as a generator here would slow each call from Python
+    unused: Ints  # (1,): how many of them are left
     sigma: float
     epsilon: float
     # Step 3's answers, in slots chosen by a hash of the signs.
@@ -62,7 +63,7 @@ def _update(state: CBPState, action: int, signal: int, reward: float, outcome: i
         return False
     confidence = state.alpha * np.log(state.clock[0] + 1)
     _set_signs(state, confidence)
-    return _choose(state, confidence)
+    return _choose(state, confidence) or state.unused[0] < len(state.signs)
 
 
 @kernel
@@ -77,7 +78,8 @@ def _set_signs(state: CBPState, confidence: float) -> None:
         size, limit = abs(estimate) - 1e-9 * state.widths[pair], top * state.widths[pair]
         known = size > limit
         if count and 0 < size <= limit:
-            known = state.rng.random() < state.levels[int(size / limit * (count - 1))]
+            state.unused[0] -= 1
+            known = state.uniforms[state.unused[0]] < state.levels[int(size / limit * (count - 1))]
         state.signs[pair] = known * (1 if estimate > 0 else -1)
 
 
@@ -145,7 +147,6 @@ class CBP(Specialist):
         self._answers: dict[int, tuple[Bools, Bools]] = {}
         self.state = CBPState(
             mix=np.full(actions, 1 / actions),
-            rng=self.rng,
             alpha=as_number(alpha, "alpha", 1e-6, 1e6),
             vectors=vectors,
             norms=norms,
@@ -158,6 +159,8 @@ class CBP(Specialist):
             clock=np.array([0.0, actions, 0.0]),
             scores=np.zeros(actions),
             levels=np.zeros(0),
+            uniforms=np.zeros(0),
+            unused=np.array([pairs]),
             sigma=1.0,
             epsilon=0.0,
             salts=np.random.default_rng(0).integers(2**63, size=pairs),
@@ -168,6 +171,8 @@ class CBP(Specialist):
     def solve(self) -> None:
         """Work out step 3 for the current signs, and finish the round's choice."""
         state = self.state
+        if state.unused[0] < len(state.signs):
+            state.unused[0] = len(self.rng.random(out=state.uniforms))
         key, slot = _locate(state)
         if key not in self._answers:
             self._answers[key] = self._plausibility.candidates(state.signs)
@@ -193,7 +198,10 @@ class RandCBP(CBP):
         epsilon: float = 1e-6,
     ) -> None:
         super().__init__(game, seed, alpha)
+        uniforms = self.rng.random(_SLOTS + len(self.state.signs))
         self.state = self.state._replace(
+            uniforms=uniforms,
+            unused=np.array([len(uniforms)]),
             levels=np.zeros(as_count(levels, "levels", 2, 10_000)),
             sigma=as_number(sigma, "sigma", low=1e-6),
             epsilon=as_number(epsilon, "epsilon", 0, 1),

@@ -14,6 +14,7 @@ from pobe_gym.games import GameLike
 
 _GROWTH = 1.2
 _TIE = 1e-4
+_ALWAYS = 1e30  # The rate of an action that is nominated in every round.
 
 
 class DMEDState(NamedTuple):
@@ -22,7 +23,7 @@ class DMEDState(NamedTuple):
     counts: Floats  # (A, S)
     plays: Floats  # (A,)
     due: Floats  # (A,): the plays at which the programs are solved again
-    rates: Floats  # (A,): infinite for an action that is always nominated
+    rates: Floats  # (A,): r
     current: Bools  # (A,): the list being played
     upcoming: Bools  # (A,)
 
@@ -99,7 +100,7 @@ class PMDMED(Specialist):
         q = likeliest_mix(self.laws, self.state.counts + self.laws.any(axis=2))
         best, *rivals = sorted(pareto, key=lambda action: self.losses[action] @ q)
         if rivals and (self.losses[rivals[0]] - self.losses[best]) @ q < _TIE:
-            return np.full(len(self.losses), np.inf)
+            return np.full(len(self.losses), _ALWAYS)
         rates = exploration_rates(self.losses, self.laws, q, best, rivals)
-        rates[best] = np.inf
+        rates[best] = _ALWAYS
         return rates

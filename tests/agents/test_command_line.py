@@ -1,0 +1,109 @@
+import base64
+import csv
+import json
+import re
+import sys
+from xml.etree import ElementTree
+
+import pytest
+
+from pobe_agents import AGENTS, compare, print_ranking
+from pobe_agents.cli import main
+from pobe_gym import Game, load_game
+from pobe_gym.games import GAMES
+from pobe_gym.opponents import OPPONENTS
+
+AWKWARD = '=<script>x</script> $\\frac{$ [/red] 100%_& ../"天\x1b[2J'
+
+
+@pytest.fixture
+def pobe(monkeypatch, capsys, tmp_path):
+    """Runs the command in an empty folder, and gives its exit status or message, and its output."""
+    monkeypatch.chdir(tmp_path)
+
+    def call(*arguments):
+        monkeypatch.setattr(sys, "argv", ["pobe", *arguments])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        return stopped.value.code, capsys.readouterr().out
+
+    return call
+
+
+def test_the_default_comparison(pobe, tmp_path):
+    status, printed = pobe("compare", "--horizon", "100", "--seeds", "4", "--jobs", "1")
+    assert status == 0
+    (folder,) = tmp_path.glob("runs/*")
+    with (folder / "results.csv").open() as file:
+        played = {(row["game"], row["opponent"], row["agent"]) for row in csv.DictReader(file)}
+    assert played == {
+        (game, opponent, agent)
+        for game, paper in (("routing", "algorithm1"), ("treatment", "convex"))
+        for opponent in ("stationary", "switching", "coin_flip")
+        for agent in ("certificate", paper, "uniform", "maximin", "ppo")
+    }
+    page = (folder / "report.html").read_text()
+    assert "ppo ran 3 of the 4 seeds" in printed
+    assert "ppo ran 3 of the 4 seeds" in page
+    assert (page.count('src="data:'), page.count("src="), page.count("://")) == (6, 6, 0)
+    assert all((folder / link).is_file() for link in re.findall(r'href="([^#"]+)"', page))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["compare", "--game", "absent.toml"], "absent.toml: cannot read the file"),
+        (["compare", "--horizon", "ten"], "--horizon must be a finite number"),
+        (["compare", "--game", "routing", "--agent", "cbp"], "no agent can play"),
+        (["compare", "absent.toml"], "absent.toml: cannot read"),
+        (["report", "."], "holds no results"),
+        (["analyze", "bernoulli_bandit(arms=40)"], "at most 12"),
+        (["analyze", "dynamic_pricing", "--plot", "cells.png"], "two or three outcomes"),
+        (["train", "--agent", "cbp"], "unknown RL agent"),
+    ],
+)
+def test_bad_input_is_one_message_and_writes_nothing(pobe, tmp_path, arguments, message):
+    status, _ = pobe(*arguments)
+    assert re.fullmatch(rf"Error: .*{message}.*", status)
+    assert not list(tmp_path.iterdir())
+
+
+def test_list(pobe):
+    _, printed = pobe("list")
+    assert re.findall(r"^  (\w+)", printed, re.MULTILINE) == [*GAMES, *OPPONENTS, *AGENTS]
+    assert "dynamic_pricing(prices=5, cost=2)" in printed
+
+
+def test_analyze(pobe, tmp_path):
+    words = " ".join(pobe("analyze", "routing", "--plot", "cells.svg")[1].split())
+    assert "The game is hopeless" in words
+    assert "by up to 0.6667: at q = (0, 1, 0)" in words
+    assert "best: link 2" in (tmp_path / "cells.svg").read_text()
+    facts = json.loads(pobe("analyze", "label_efficient", "--json")[1])
+    assert (facts["kind"], facts["value"], facts["pobe_gap"]) == ("hard", pytest.approx(-0.5), None)
+    assert (facts["agents"]["cbp"], facts["agents"]["hedge"]) == ("fits", "privileged")
+    assert facts["estimate_misranks"]["loss"] == 1
+
+
+def test_users_names_stay_text(pobe, tmp_path, capsys):
+    routing = load_game("routing")
+    names = {"actions": [AWKWARD, "$", "_c"], "signal_names": [AWKWARD, "$^$"]}
+    game = Game(routing.rewards, routing.signals, name=AWKWARD, **names)
+    methods = {"__init__": lambda *_, seed: None, "act": lambda _: 0, "observe": lambda *_: None}
+    agent, out = type(AWKWARD, (), methods), tmp_path / "out"
+    print_ranking(compare([game], [agent], ["switching"], horizon=50, seeds=2, jobs=1, out=out))
+    printed, page = capsys.readouterr().out, (out / "report.html").read_text()
+    assert "[/red]" in printed
+    assert "\x1b[2J" not in printed
+    assert "<script>" not in page
+    assert "&lt;script&gt;" in page
+    picture = ElementTree.fromstring(base64.b64decode(re.search(r'base64,([^"]+)', page)[1]))
+    assert "=<script>x</script> $" in "".join(picture.itertext())
+    (latex,) = out.glob("tables/*.tex")
+    assert re.fullmatch(r"[a-z0-9-]+", latex.stem)
+    assert r"\$\textbackslash{}frac\{\$ {[}/red{]} 100\%\_\&" in latex.read_text()
+    with (out / "results.csv").open() as file:
+        assert {row["game"] for row in csv.DictReader(file)} == {"'" + AWKWARD}
+    (tmp_path / "game.json").write_text(json.dumps(game.to_dict()))
+    status, words = pobe("analyze", "game.json", "--plot", "cells.pdf")
+    assert (status, "\x1b" in words, "[/red]" in words) == (0, False, True)
