@@ -1,6 +1,7 @@
 """Run with --hypothesis-profile=long for 5,000 games."""
 
 import numpy as np
+import pytest
 from hypothesis import given, note
 from hypothesis import strategies as st
 
@@ -10,6 +11,8 @@ from pobe_agents.players.base import CompiledAgent
 from pobe_agents.players.catalogue import agent_class
 from pobe_gym import UnfitGameError
 from strategies import games
+
+pytestmark = pytest.mark.filterwarnings("ignore::pobe_gym.errors.RankWarning")
 
 NAMES = [
     name for name in AGENTS if issubclass(agent_class(name), CompiledAgent) and name != "fixed"

@@ -6,12 +6,18 @@ from fractions import Fraction
 import numpy as np
 import pytest
 import sympy
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from pobe_gym import Game, classify, envelopes
 from pobe_gym.analysis.gap import widest_gap
 from strategies import games, mixes
+
+pytestmark = pytest.mark.filterwarnings("ignore::pobe_gym.errors.RankWarning")
+
+# Near the rank tolerance an envelope can move by its whole range within 1e-9, which no solver in
+# double precision resolves. Properties that compare two games or points need games clear of it.
+CLEAR = games().filter(lambda game: game.rank_warning is None)
 
 
 def tolerance(game):
@@ -41,7 +47,7 @@ def test_any_frequencies_get_an_envelope_within_range(game, data):
         assert (heights <= game.rewards.max() + slack).all()
 
 
-@given(games(), st.data())
+@given(CLEAR, st.data())
 def test_the_envelopes_are_convex(game, data):
     q, pi = attainable(data, game, 3)
     weights = data.draw(mixes(3))
@@ -51,21 +57,23 @@ def test_the_envelopes_are_convex(game, data):
         )
 
 
-@given(games(), st.data())
+@given(CLEAR, st.data())
 def test_convex_is_below_empirical(game, data):
     tagged = game if len(game.channels) == 1 else game.with_tagged_signals()
+    assume(tagged.rank_warning is None)
     _, pi = attainable(data, tagged, 3)
     assert (envelopes.convex(tagged, pi) <= envelopes.empirical(tagged, pi) + tolerance(game)).all()
 
 
-@given(games(), st.data())
+@given(CLEAR, st.data())
 def test_garbling_signals_never_raises_the_pobe(game, data):
     garbled = Game(game.rewards, game.signals @ data.draw(mixes(game.n_signals, 3)))
+    assume(garbled.rank_warning is None)
     q = data.draw(mixes(3, game.n_outcomes))
     assert (envelopes.pobe(garbled, q) <= envelopes.pobe(game, q) + tolerance(game)).all()
 
 
-@given(games(), st.data(), st.sampled_from([(1e-6, 0), (1e6, 0), (1, 1e6), (3, -2)]))
+@given(CLEAR, st.data(), st.sampled_from([(1e-6, 0), (1e6, 0), (1, 1e6), (3, -2)]))
 def test_reordering_shifting_and_scaling(game, data, change):
     a, b, s = (list(data.draw(st.permutations(range(size)))) for size in game.signals.shape)
     scale, shift = change
