@@ -6,7 +6,7 @@ from pobe_gym.arrays import Floats, Ints
 from pobe_gym.envelopes.programs import least_reward
 from pobe_gym.games import Game
 from pobe_gym.solvers.hull import nearest_mix
-from pobe_gym.solvers.linear import LinearProgram
+from pobe_gym.solvers.linear import solve_once
 
 
 def fictitious_reward(game: Game, mix: Floats, signal_counts: Ints) -> float:
@@ -28,4 +28,4 @@ def fictitious_reward(game: Game, mix: Floats, signal_counts: Ints) -> float:
     noise = np.sqrt(frequencies * (1 - frequencies) * rate) + rate
     slack = np.abs(laws @ nearest - frequencies) + noise
     rows = np.append(frequencies - slack, 1.0), np.append(frequencies + slack, 1.0)
-    return LinearProgram(rewards, np.vstack([laws, np.ones(game.n_outcomes)]), rows).solve().value
+    return solve_once(rewards, np.vstack([laws, np.ones(game.n_outcomes)]), rows).value

@@ -9,7 +9,7 @@ from scipy import sparse
 from pobe_gym.arrays import Floats, normalised
 from pobe_gym.errors import InputError
 from pobe_gym.games import Game
-from pobe_gym.solvers.linear import LinearProgram
+from pobe_gym.solvers.linear import LinearProgram, solve_once
 from pobe_gym.solvers.rank import row_basis
 from pobe_gym.solvers.sweep import Sweep, solve_by_sweeping
 
@@ -130,4 +130,4 @@ def signal_columns(game: Game) -> Floats:
 def least_reward(rewards: Floats, basis: Floats, q: Floats) -> Floats:
     """The mix q' (B,) that minimises rewards·q' among those with basis·q' = basis·q."""
     sides = basis @ q
-    return normalised(LinearProgram(rewards, basis, (sides, sides)).solve().x)
+    return normalised(solve_once(rewards, basis, (sides, sides)).x)

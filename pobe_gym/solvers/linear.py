@@ -1,5 +1,6 @@
 """Linear programs on HiGHS."""
 
+import threading
 from typing import Any, NamedTuple
 
 import highspy
@@ -14,6 +15,8 @@ RESIDUAL_TOLERANCE = 1e-6
 # (feasibility tolerance, presolve, widening of every row), tried in turn from a cold start.
 _ATTEMPTS = ((1e-9, "off", 0.0), (1e-9, "on", 0.0), (1e-7, "off", 0.0), (1e-7, "off", 1e-7))
 _OPTIONS = {"output_flag": False, "small_matrix_value": 1e-12, "simplex_iteration_limit": 10**6}
+
+_spare = threading.local()
 
 Bounds = tuple[ArrayLike, ArrayLike]
 
@@ -30,11 +33,16 @@ class LinearProgram:
     """Minimise cost·x with `matrix @ x` within `rows` and x within `columns`.
 
     `matrix` is dense or a SciPy CSR array. The model is kept, so that solving again after
-    `set_rows` starts from the last basis.
+    `set_rows` starts from the last basis. `highs` is an empty solver to use in place of a new one.
     """
 
     def __init__(
-        self, cost: ArrayLike, matrix: Any, rows: Bounds, columns: Bounds = (0.0, np.inf)
+        self,
+        cost: ArrayLike,
+        matrix: Any,
+        rows: Bounds,
+        columns: Bounds = (0.0, np.inf),
+        highs: Any = None,
     ) -> None:
         self.cost = np.asarray(cost, dtype=np.float64)
         self.matrix = matrix
@@ -44,9 +52,7 @@ class LinearProgram:
         self._lower[:width], self._upper[:width] = columns
         self._lower[width:], self._upper[width:] = rows
         self._row_numbers = np.arange(height, dtype=np.int32)
-        self._highs: Any = highspy._core._Highs()
-        for option, setting in _OPTIONS.items():
-            self._highs.setOptionValue(option, setting)
+        self._highs = highs or _new_solver()
         self._configure(*_ATTEMPTS[0][:2])
         if isinstance(matrix, np.ndarray):
             row_of, indices = matrix.nonzero()
@@ -119,6 +125,23 @@ class LinearProgram:
         return None
 
 
+def solve_once(cost: ArrayLike, matrix: Floats, rows: Bounds) -> LinearSolution:
+    """The optimum over x ≥ 0, on the thread's spare solver: a new one costs more than a tiny LP."""
+    if not hasattr(_spare, "highs"):
+        _spare.highs = _new_solver()
+    try:
+        return LinearProgram(cost, matrix, rows, highs=_spare.highs).solve()
+    finally:
+        _spare.highs.clearModel()
+
+
+def _new_solver() -> Any:
+    highs = highspy._core._Highs()
+    for option, setting in _OPTIONS.items():
+        highs.setOptionValue(option, setting)
+    return highs
+
+
 def solve_matrix_game(payoffs: Floats) -> tuple[Floats, float]:
     """A maximiser p (A,) and the value of max_p min_q pᵀ·payoffs·q, for payoffs (A, B)."""
     floors = payoffs.min(axis=1)
@@ -127,5 +150,5 @@ def solve_matrix_game(payoffs: Floats) -> tuple[Floats, float]:
         return normalised((floors == floor).astype(np.float64)), float(floor)
     span = payoffs.max() - low
     positive = 1 + (payoffs - low) / span
-    solution = LinearProgram(np.ones(len(payoffs)), positive.T, (1.0, np.inf)).solve()
+    solution = solve_once(np.ones(len(payoffs)), positive.T, (1.0, np.inf))
     return normalised(solution.x), float(low + span * (1 / solution.value - 1))

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from pobe_gym.arrays import Floats
 
@@ -22,7 +23,8 @@ def solve_by_sweeping(
     """Answers (M, width): solve a point, answer all others on its piece, and repeat.
 
     `sweep_with(answer)` gives the piece of the point just solved. Sweeping stops once several
-    pieces in a row answer too few points to pay for their matrix products.
+    pieces in a row answer too few points to pay for their matrix products. The rest are then
+    solved with neighbours together, which shortens warm starts.
     """
     answers = np.empty((len(points), width))
     waiting = np.arange(len(points))
@@ -36,4 +38,6 @@ def solve_by_sweeping(
             answers[waiting[valid]] = swept[valid]
             misses = 0 if valid.sum() > 1 + len(waiting) / _POINTS_PER_SOLVE else misses + 1
             waiting = waiting[~valid]
+            if misses == _PATIENCE and len(waiting):
+                waiting = waiting[KDTree(points[waiting], leafsize=1).indices]
     return answers

@@ -20,21 +20,16 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 def kernel(function: _Function) -> _Function:
     """Compile a per-round function. It may not allocate arrays: keep buffers in the state."""
-    return _compiled(function, _nrt=False, forceinline=True)
-
-
-def routine(function: _Function) -> _Function:
-    """Compile a function that allocates arrays. Call it from Python or from another routine."""
-    return _compiled(function)
+    return _compiled(function, forceinline=True)
 
 
 def template(function: _Function) -> _Function:
     """Compile a function that takes a kernel as an argument, by pasting it into its callers."""
-    return _compiled(function, _nrt=False, inline="always")
+    return _compiled(function, inline="always")
 
 
 def _compiled(function: _Function, **options: Any) -> _Function:
-    dispatcher = numba.njit(error_model="numpy", **options)(function)
+    dispatcher = numba.njit(error_model="numpy", _nrt=False, **options)(function)
     dispatcher.source_hash = _source_hash(function)
     root = numba.config.CACHE_DIR
     folder = Path(root or user_cache_dir("pobe-gym")) / dispatcher.source_hash

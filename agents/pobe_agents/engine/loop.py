@@ -47,7 +47,7 @@ def draw(mix: Floats, uniform: float) -> int:
     for index in range(len(mix) - 1):
         total += mix[index]
         action += total <= uniform
-    while action > 0 and not mix[action] > 0:
+    while not mix[action] > 0 and action > 0:  # In this order the branch is predictable.
         action -= 1
     return action
 

@@ -10,7 +10,7 @@ from pobe_gym.solvers.hull import nearest_mix
 from pobe_gym.solvers.linear import solve_matrix_game
 from pobe_gym.solvers.quadratic import QuadraticProgram
 
-_ON_TARGET = 1e-9
+_ON_TARGET = 1e-8
 
 
 class Target:
@@ -51,13 +51,12 @@ class Target:
 
     def next_mix(self, point: Floats) -> Floats:
         """Steps 3 to 5 of Algorithm 1: the mix (A,) for the stage that follows `point`."""
+        game, direction = self._game, self.closest(point) - point
+        # The set is an epigraph, so the way to it rises exactly when the reward is too low.
+        if direction[0] > _ON_TARGET:
+            payoffs = direction[0] * game.unit_rewards + game.signals @ direction[1:]
+            return solve_matrix_game(payoffs)[0]
         worst = self._convex.solve(nearest_mix(self._columns, point[1:]))
-        if point[0] < worst.value:
-            direction = self.closest(point) - point
-            if np.abs(direction).max() > _ON_TARGET:
-                game = self._game
-                payoffs = direction[0] * game.unit_rewards + game.signals @ direction[1:]
-                return solve_matrix_game(payoffs)[0]
-        if len(self._game.channels) == 1:
+        if len(game.channels) == 1:
             return worst.player
         return self._pobe.solve(worst.opponent).player

@@ -14,7 +14,7 @@ from pobe_gym.arrays import Bools, Floats, Ints
 from pobe_gym.checks import as_count, as_number
 from pobe_gym.games import GameLike
 
-_SLOTS = 2**13
+_SLOTS = 16384
 
 
 class CBPState(NamedTuple):

@@ -32,8 +32,8 @@ class Specialist(CompiledAgent):
         self.classification = classify(game)
         if not self.classification.globally_observable:
             raise UnfitGameError(
-                "the game is hopeless (no signals tell which action is best), which this "
-                "algorithm needs; certificate and lms fit any game"
+                "the game is hopeless: its signals cannot always tell which action is best; "
+                "certificate and lms fit any game"
             )
         self.losses = 1 - game.unit_rewards
         self.laws = game.signals.transpose(0, 2, 1).copy()

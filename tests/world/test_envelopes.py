@@ -124,3 +124,11 @@ def test_fictitious_reward():
     close(fictitious_reward(treatment, np.array([1, 1e-12]), np.array([10**4, 0, 0])), 0)
     heard = fictitious_reward(treatment, np.array([0, 1.0]), np.array([0, 2 * 10**5, 8 * 10**5]))
     assert 0.798 < heard < 0.8
+
+
+def test_a_degenerate_answer_does_not_depend_on_earlier_solves():
+    rng = np.random.default_rng(0)
+    tables = [rng.integers(3, size=rng.integers(2, 9, size=2)) for _ in range(300)]
+    games = [Game(table, np.ones((*table.shape, 1))) for table in tables]
+    forwards = [envelopes.maximin(game).tolist() for game in games]
+    assert forwards[::-1] == [envelopes.maximin(game).tolist() for game in games[::-1]]
