@@ -20,7 +20,9 @@ def pseudo_regrets(agent: str, name: str, *, mirrored: bool) -> Floats:
     game, order = load_game(name), slice(None, None, -1 if mirrored else 1)
     case = Game(game.rewards[order, order], game.signals[order, order])
     opponent = f"stationary(q={CASES[name][order]})"
-    seeds = 500 if agent == "certificate" else 100
+    count = 500 if agent == "certificate" else 100
+    # The same seeds would give the mirrored game opposite luck, and so inflate the shift.
+    seeds = range(count, 2 * count) if mirrored else range(count)
     results = compare([case], [agent], [opponent], seeds=seeds, convex_regret=False)
     return results.cases[0].entrants[0].curves("pseudo_regret")[:, -1]
 
@@ -36,7 +38,7 @@ if __name__ == "__main__":
         cells, shifts = [], []
         for name in CASES:
             listed, mirror = (pseudo_regrets(agent, name, mirrored=flip) for flip in (False, True))
-            cells.append(f"{listed.mean():.0f} ± {standard_error(listed):.0f}")
+            cells.append(f"{listed.mean():.1f} ± {standard_error(listed):.1f}")
             noise = np.hypot(standard_error(listed), standard_error(mirror))
             shifts.append(abs(listed.mean() - mirror.mean()) / noise)
         rows.append([f"`{agent}`", *cells, f"{max(shifts):.1f}"])

@@ -57,6 +57,11 @@ def test_pretrained_ppo_learns_to_learn():
     assert evaluate(agent.model, env, episodes=1000).avg_reward >= 0.71
 
 
+def test_pretraining_against_switching_sees_the_switches():
+    # These rounds hold 500 of each outcome, so a policy that never switches earns 0.5.
+    assert final("treatment", "ppo(pretrain=300000)", "switching", 1000, 1, "avg_reward") > 0.6
+
+
 def test_a_baseline_is_repeatable_and_leaves_global_generators_alone():
     def states():
         return random.getstate(), np.random.get_state()[1].tolist(), torch.get_rng_state().tolist()  # noqa: NPY002

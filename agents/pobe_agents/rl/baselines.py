@@ -48,7 +48,8 @@ class Baseline:
         self.steps = as_count(pretrain, "pretrain", low=0)
         self.pretrained = self.steps > 0
         protocol = "pretrain" if self.pretrained else "online"
-        self.recipe = Recipe.tuned(self.algorithm, self.game, protocol, observation, reward)
+        self._tuned = Recipe.tuned(self.algorithm, self.game, protocol, observation, reward)
+        self.recipe = self._tuned
         self.privileged = self.recipe.reward == "true"
         self.model: Any = None
         self._rng = generator(seed, Stream.TRAINING)
@@ -58,8 +59,9 @@ class Baseline:
         """Pretrain against `opponent`."""
         from pobe_agents.rl.training import pretrain
 
-        seed = self._next_seed()
-        self.model = pretrain(self.recipe, self.game, opponent, self.steps, seed, callback)
+        seed, rival = self._next_seed(), make_opponent(opponent, self.game)
+        self.recipe = self._tuned.against(rival)
+        self.model = pretrain(self.recipe, self.game, rival, self.steps, seed, callback)
 
     def prepare(self, opponent: Opponent) -> None:
         """Pretrain, if asked to, for a run against `opponent`."""

@@ -1,7 +1,7 @@
 """What a baseline observes, what it is paid, and its tuned settings."""
 
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import resources
 from pkgutil import resolve_name
 from typing import Any
@@ -12,6 +12,8 @@ from gymnasium.vector import VectorEnv
 from pobe_gym import Game, wrappers
 from pobe_gym.analysis.proxy import find_misranking
 from pobe_gym.checks import as_choice
+from pobe_gym.envs.registration import EPISODE_STEPS
+from pobe_gym.opponents import CoinFlip, Opponent, Stationary
 
 ALGORITHMS = {
     "ppo": "stable_baselines3:PPO",
@@ -48,14 +50,25 @@ class Recipe:
         if reward is None:
             reward = "inferred" if find_misranking(game) else "estimate"
         as_choice(reward, "reward", REWARDS)
-        settings = {k: v for k, v in table.items() if k not in ("online", "pretrain", "fictitious")}
-        settings |= table[protocol] | table.get(reward, {})
+        layers = table | table[protocol]
+        layers |= layers.get(reward, {})
+        settings = {
+            k: v for k, v in layers.items() if k not in ("online", "pretrain", "fictitious")
+        }
         usual = settings.pop("observation")
         observation = as_choice(
             usual if observation is None else observation, "observation", OBSERVATIONS
         )
         copies, episode = settings.pop("copies", 1), settings.pop("episode", 0)
         return cls(algorithm, observation, reward, copies, episode, settings)
+
+    def against(self, opponent: Opponent) -> "Recipe":
+        """This recipe, with episodes of the usual length unless `opponent` holds one mix in each.
+
+        Short episodes show more draws of such a mix, but could end before any switch.
+        """
+        short = isinstance(opponent, Stationary | CoinFlip)
+        return self if short else replace(self, episode=EPISODE_STEPS)
 
     def prepared(self, env: Any, game: Game) -> Any:
         """A single or vector `env` with this observation and reward, rescaled to about [−½, ½]."""
