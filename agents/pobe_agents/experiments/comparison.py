@@ -31,8 +31,9 @@ class JobsFailedError(PobeError):
     def __init__(self, results: Results) -> None:
         failures = results.record["failures"]
         lines = [
-            "  {agent} on {game} against {opponent}, seed {seed}: {error}".format_map(failure)
-            for failure in failures[:20]
+            "  {agent} on {game} against {opponent}, seed {seed}: ".format_map(failure)
+            + (failure["error"].partition("\n")[0] if place else failure["error"])
+            for place, failure in enumerate(failures[:20])
         ]
         super().__init__("\n".join([f"{len(failures)} of the runs failed:", *lines]))
         self.results = results

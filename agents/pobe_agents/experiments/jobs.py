@@ -4,6 +4,7 @@ import time
 import traceback
 import warnings
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,10 +54,16 @@ def execute(contest: Contest, seed: int) -> JobData | Failure:
         with warnings.catch_warnings(action="ignore", category=RankWarning):  # Reports say it once.
             scores = history.scores(contest.convex_regret)
     except (Exception, SystemExit) as error:
-        cause = str(error) if isinstance(error, PobeError) else f"{type(error).__name__}: {error}"
-        return Failure(cause, traceback.format_exc())
+        return Failure(_cause(error), traceback.format_exc())
     data: JobData = {"t": history.t.tolist(), "seconds": seconds}
     data |= {name: column.tolist() for name, column in scores.items() if np.isfinite(column).all()}
     if contest.game.n_signals <= PATH_SIGNALS:
         data["signal_counts"] = history.signal_counts.tolist()
     return data
+
+
+def _cause(error: BaseException) -> str:
+    if isinstance(error, PobeError):
+        return str(error)
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{type(error).__name__}: {error} ({Path(frame.filename).name}, line {frame.lineno})"
