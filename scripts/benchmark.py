@@ -142,47 +142,43 @@ def envelope_batches() -> Iterator[Row]:
     yield "`pobe` on 1,000 points, 30×30 of rank 8", unit, ratio, "≥ 8"
 
 
-def process(*command: str) -> tuple[float, int]:
-    """The wall time and the peak memory of a command."""
+def wall_time(command: list[str]) -> float:
+    """The seconds that a command takes. It may cache bytecode, as installed packages have."""
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
     started = time.perf_counter()
-    child = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    assert status == 0
-    return time.perf_counter() - started, usage.ru_maxrss
+    subprocess.run(command, stdout=subprocess.DEVNULL, env=environment, check=True)
+    return time.perf_counter() - started
 
 
-def comparison(**arguments: Any) -> tuple[float, int]:
-    """The same for a new process that runs `compare` on Routing."""
-    call = f"compare(['routing'], opponents=['stationary'], **{arguments!r})"
-    return process(sys.executable, "-c", f"from pobe_agents import compare; {call}")
+def peak_memory(command: list[str]) -> int:
+    """A command's peak memory. A child inherits its parent's peak, so a small parent starts it."""
+    parent = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    return int(subprocess.check_output([sys.executable, "-c", parent, *command]))
+
+
+def comparison(**arguments: Any) -> list[str]:
+    """The command that runs `certificate` on Routing in a new process."""
+    call = f"compare(['routing'], ['certificate'], ['stationary'], progress=False, **{arguments!r})"
+    return [sys.executable, "-c", f"from pobe_agents import compare; {call}"]
 
 
 def scaling() -> Iterator[Row]:
     """Whole processes."""
     pobe = str(Path(sys.executable).with_name("pobe"))
-    baseline = seconds(
-        partial(process, sys.executable, "-c", "import gymnasium"), time.perf_counter
-    )
     for argument in ("--help", "list"):
-        taken = seconds(partial(process, pobe, argument), time.perf_counter)
-        yield f"wall time of `pobe {argument}`", "`import gymnasium`", taken / baseline, "≤ 2"
-    grid = partial(comparison, agents=["certificate"], horizon=10**7, seeds=60)
-    yield (
-        "60 equal jobs on two workers, in wall time",
-        "one worker",
-        grid(jobs=1)[0] / grid(jobs=2)[0],
-        "≥ 1.7",
-    )
+        commands = [pobe, argument], [sys.executable, "-c", "import gymnasium"]
+        ours, baseline = (seconds(partial(wall_time, c), time.perf_counter) for c in commands)
+        yield f"wall time of `pobe {argument}`", "`import gymnasium`", ours / baseline, "≤ 2"
+    one, two = (wall_time(comparison(horizon=10**7, seeds=60, jobs=jobs)) for jobs in (1, 2))
+    yield "speed of 60 equal jobs on two workers, in wall time", "one worker", one / two, "≥ 1.7"
     call = partial(compare, ["routing"], ["certificate"], ["stationary"], jobs=1, progress=False)
     ratio = seconds(partial(call, seeds=200)) / seconds(partial(call, seeds=20))
     yield "time for 200 seeds", "that for 20", ratio, "≤ 11"
-    single = partial(comparison, agents=["certificate"], seeds=1, jobs=1)
-    yield (
-        "peak memory at T = 10^9",
-        "that at 10^6",
-        single(horizon=10**9)[1] / single(horizon=10**6)[1],
-        "≤ 1.2",
-    )
+    short, long = (peak_memory(comparison(horizon=10**n, seeds=1, jobs=1)) for n in (6, 9))
+    yield "peak memory at T = 10^9", "that at 10^6", long / short, "≤ 1.2"
 
 
 if __name__ == "__main__":
