@@ -172,8 +172,9 @@ def scaling() -> Iterator[Row]:
         commands = [pobe, argument], [sys.executable, "-c", "import gymnasium"]
         ours, baseline = (seconds(partial(wall_time, c), time.perf_counter) for c in commands)
         yield f"wall time of `pobe {argument}`", "`import gymnasium`", ours / baseline, "≤ 2"
-    one, two = (wall_time(comparison(horizon=10**7, seeds=60, jobs=jobs)) for jobs in (1, 2))
-    yield "speed of 60 equal jobs on two workers, in wall time", "one worker", one / two, "≥ 1.7"
+    for size in (60, 240):
+        one, two = (wall_time(comparison(horizon=10**7, seeds=size, jobs=n)) for n in (1, 2))
+        yield f"wall speed of {size} equal jobs on two workers", "one worker", one / two, "≥ 1.7"
     call = partial(compare, ["routing"], ["certificate"], ["stationary"], jobs=1, progress=False)
     ratio = seconds(partial(call, seeds=200)) / seconds(partial(call, seeds=20))
     yield "time for 200 seeds", "that for 20", ratio, "≤ 11"
