@@ -15,7 +15,7 @@ from filelock import FileLock
 from scipy import stats
 
 from pobe_agents import JobsFailedError, compare, load_results, read_experiment, run
-from pobe_agents.experiments.statistics import growth_exponent
+from pobe_agents.experiments.statistics import growth_exponent, paired_interval
 from pobe_gym import Game, InputError, PobeError, load_game
 
 SMALL = {"games": ["treatment"], "opponents": ["switching"], "horizon": 200, "seeds": 3, "jobs": 1}
@@ -109,6 +109,12 @@ def test_intervals_agree_with_scipy():
     t = np.logspace(0, 6, 49)
     assert growth_exponent(t, 3 * t**0.6) == pytest.approx(0.6)
     assert np.isnan(growth_exponent(t, 1e5 - t))
+
+
+@pytest.mark.parametrize("seeds", [3, 5, 20])
+def test_paired_intervals_cover_with_few_seeds(seeds):
+    intervals = map(paired_interval, np.random.default_rng(0).normal(size=(600, seeds)))
+    assert np.mean([low < 0 < high for low, high in intervals]) == pytest.approx(0.95, abs=0.03)
 
 
 def test_cases_defaults_and_misfits():

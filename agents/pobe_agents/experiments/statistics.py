@@ -19,7 +19,11 @@ def mean_and_margin(samples: Floats) -> tuple[Floats, Floats]:
 
 
 def paired_interval(differences: Floats) -> tuple[float, float]:
-    """The percentile bootstrap interval for the mean of per-seed differences; NaN under three."""
+    """A bootstrap interval for the mean of per-seed differences; NaN under three.
+
+    The percentile interval gives the shape. Alone it is too narrow for few seeds (with three it
+    covers three times in four), so it is stretched about the mean to the Student interval's width.
+    """
     from scipy.stats import bootstrap  # A slow import, which running experiments does not need.
 
     if len(differences) < 3:
@@ -35,7 +39,9 @@ def paired_interval(differences: Floats) -> tuple[float, float]:
         method="percentile",
         rng=np.random.default_rng(0),
     ).confidence_interval
-    return float(low), float(high)
+    mean, margin = mean_and_margin(differences)
+    stretch = 2 * margin / (high - low) if high > low else 1.0
+    return float(mean + stretch * (low - mean)), float(mean + stretch * (high - mean))
 
 
 def growth_exponent(t: Floats, regret: Floats, decades: float = FIT_DECADES) -> float:
