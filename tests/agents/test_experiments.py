@@ -234,7 +234,13 @@ def test_a_stopped_run_resumes_to_the_same_table(project, accident):
         (project / "crash").touch()
     call = command("--jobs", "2")
     process = subprocess.Popen(
-        call, cwd=project, stderr=subprocess.PIPE, text=True, start_new_session=True
+        call,
+        cwd=project,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        # A shell's background jobs ignore Ctrl-C, and pass that on.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     if accident != "dead worker":
         wait_for_jobs(project / "out", process)
