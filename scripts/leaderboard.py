@@ -43,7 +43,7 @@ def defeats(results: Results) -> str:
 
 def cell(row: dict[str, Any]) -> str:
     """A mean and its margin, bold for the best unprivileged agent."""
-    text = f"{round(row['pobe_regret']):,} ± {row['high'] - row['pobe_regret']:,.0f}"
+    text = f"{round(row['pobe_regret']):,} ± {round(row['high'] - row['pobe_regret']):,}"
     return f"**{text}**" if (row["rank"], row["group"]) == (1, GROUPS[0]) else text
 
 

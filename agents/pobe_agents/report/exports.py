@@ -2,6 +2,8 @@
 
 import pandas as pd
 
+# The page has more columns than a paper has room for.
+_PAPER_COLUMNS = ["agent", "seeds", "POBE regret [95%]", "behind the first [95%]"]
 _LATEX = str.maketrans(
     {
         **{letter: "\\" + letter for letter in "&%$#_{}"},
@@ -29,16 +31,15 @@ def csv_text(table: pd.DataFrame) -> str:
 
 def latex_table(title: str, groups: dict[str, list[dict[str, str]]]) -> str:
     """A ranking as a `booktabs` tabular, with a block for each group of agents."""
-    headings = list(next(iter(groups.values()))[0])
 
     def line(cells: list[str]) -> str:
         return " & ".join(cell.translate(_LATEX) for cell in cells) + r" \\"
 
-    lines = [f"% {title}", rf"\begin{{tabular}}{{rl{'r' * (len(headings) - 2)}}}", r"\toprule"]
-    lines.append(line(headings))
+    lines = [f"% {title}", r"\begin{tabular}{lrrr}", r"\toprule"]
+    lines.append(line(_PAPER_COLUMNS))
     for group, rows in groups.items():
         lines.append(r"\midrule")
         if len(groups) > 1 or group != "online":
-            lines.append(rf"\multicolumn{{{len(headings)}}}{{l}}{{\emph{{{group}}}}} \\")
-        lines += [line(list(row.values())) for row in rows]
+            lines.append(rf"\multicolumn{{{len(_PAPER_COLUMNS)}}}{{l}}{{\emph{{{group}}}}} \\")
+        lines += [line([row[heading] for heading in _PAPER_COLUMNS]) for row in rows]
     return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])

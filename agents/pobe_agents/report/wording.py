@@ -1,6 +1,7 @@
 """The words and numbers that the terminal, the page and the LaTeX tables share."""
 
 import math
+from collections import defaultdict
 from typing import Any
 
 from pobe_agents.experiments.results import Case, Results
@@ -40,21 +41,22 @@ def ranking_cells(row: dict[str, Any]) -> dict[str, str]:
 
 
 def notes(results: Results) -> list[str]:
-    """What a reader must know before trusting the ranking."""
-    found: dict[str, None] = {}
+    """What a reader must know before trusting the ranking. Agents with the same note share it."""
+    agents_of: defaultdict[str, dict[str, None]] = defaultdict(dict)
+    games_of: defaultdict[tuple[str, str], dict[str, None]] = defaultdict(dict)
     for case in results.record["cases"]:
         most = max((len(entrant["seeds"]) for entrant in case["entrants"]), default=0)
         for entrant in case["entrants"]:
             if (count := len(entrant["seeds"])) < most:
-                found[
-                    f"{entrant['agent']} ran {count} of the {most} seeds, so its interval is "
-                    "wider and it met fewer draws of the opponent."
-                ] = None
+                effect = "so met fewer draws of the opponent; fewer seeds also widen an interval"
+                agents_of[f"ran {count} of the {most} seeds, {effect}."][entrant["agent"]] = None
         for entry in case["skipped"]:
-            found[f"{entry['agent']} did not play {case['game']}: {entry['reason']}"] = None
-    for label, game in results.games.items():
-        if game.rank_warning:
-            found[f"In {label}, {game.rank_warning}."] = None
+            name = entry["agent"].partition("(")[0]
+            games_of[entry["agent"], entry["reason"].removeprefix(f"{name}: ")][case["game"]] = None
+    for (agent, reason), games in games_of.items():
+        agents_of[f"did not play {', '.join(games)}: {reason}"][agent] = None
+    found = [f"{', '.join(agents)} {note}" for note, agents in agents_of.items()]
+    found += [f"In {key}, {g.rank_warning}." for key, g in results.games.items() if g.rank_warning]
     if results.missing:
-        found[f"{results.missing} planned runs have not finished; run again for them."] = None
+        found.append(f"{results.missing} planned runs have not finished; run again for them.")
     return [printable(note) for note in found]
