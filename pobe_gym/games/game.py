@@ -150,7 +150,7 @@ class Game:
     @cached_property
     def rank_warning(self) -> str | None:
         """What puts this game near the rank tolerance, if anything does."""
-        return near_rank_tolerance(self.channels.reshape(-1, self.n_outcomes))
+        return near_rank_tolerance(self.channels)
 
     @cached_property
     def reward_estimates(self) -> Floats:

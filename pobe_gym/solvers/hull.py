@@ -79,7 +79,10 @@ def _polished(columns: Floats, point: Floats, mix: Floats) -> Floats:
     program = LinearProgram(
         cost, np.hstack([right[kept], spare, -spare]), (sides, sides), (least, np.inf)
     )
-    moved = normalised(mix + program.solve().x[: len(mix)] / _MAGNIFICATION)
+    try:
+        moved = normalised(mix + program.solve().x[: len(mix)] / _MAGNIFICATION)
+    except SolverError:
+        return mix  # It has passed its own optimality check.
     return moved if np.linalg.norm(point - columns @ moved) < np.linalg.norm(miss) else mix
 
 

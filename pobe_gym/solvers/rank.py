@@ -28,17 +28,26 @@ def row_basis(laws: Floats) -> Floats:
     return np.vstack([np.full(size, size**-0.5), seen - seen.mean(axis=1, keepdims=True)])
 
 
-def near_rank_tolerance(laws: Floats) -> str | None:
-    """A warning if a singular value or a probability is within a factor of 1,000 of the tolerance.
+def near_rank_tolerance(channels: Floats) -> str | None:
+    """A warning if channels (C, S, B) have a tiny probability or singular value.
 
-    The envelopes are then so steep that double precision may not pin them down.
+    Tiny is above rounding noise, and below 1,000 times the tolerance. The envelopes are then so
+    steep that double precision may not pin them down. The POBE depends on the channels stacked,
+    the convex envelope on them side by side, and the empirical envelope on each alone.
     """
-    strengths = contrasts(laws)[0]
-    for what, sizes in (("singular value", strengths), ("probability", laws)):
-        near = sizes[(sizes > RANK_TOLERANCE / _NEAR) & (sizes < RANK_TOLERANCE * _NEAR)]
-        if len(near):
+    views = {"the signal matrix": [channels.reshape(-1, channels.shape[2])]}
+    if len(channels) > 1:
+        views["an action's signal law"] = [np.hstack(list(channels)), *channels]
+    sizes = [("the signal matrix has a probability", channels[channels > RANK_TOLERANCE / _NEAR])]
+    for name, matrices in views.items():
+        for laws in matrices:
+            strengths = contrasts(laws)[0]
+            noise = np.finfo(float).eps * max(*laws.shape, 10) * np.linalg.norm(laws)
+            sizes.append((f"{name} has a singular value", strengths[strengths > noise]))
+    for what, found in sizes:
+        if (least := found.min(initial=1.0)) < RANK_TOLERANCE * _NEAR:
             return (
-                f"the signal matrix has a {what} of {near.min():.2g}, near the rank tolerance "
-                f"{RANK_TOLERANCE:g}, so a change that small can move the envelopes and the class"
+                f"{what} of {least:.2g}, near the rank tolerance {RANK_TOLERANCE:g}, "
+                "so a change that small can move the envelopes and the class"
             )
     return None

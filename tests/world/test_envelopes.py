@@ -6,7 +6,8 @@ from numpy.testing import assert_allclose
 import reference
 from pobe_gym import Game, InputError, SolverError, UnfitGameError, envelopes, load_game
 from pobe_gym.envelopes.fictitious import fictitious_reward
-from pobe_gym.errors import InfeasibleError
+from pobe_gym.errors import InfeasibleError, RankWarning
+from pobe_gym.solvers import hull
 from pobe_gym.solvers.linear import LinearProgram
 
 KINDS = ["one_channel", "deterministic", "noisy", "separate"]
@@ -132,3 +133,28 @@ def test_a_degenerate_answer_does_not_depend_on_earlier_solves():
     games = [Game(table, np.ones((*table.shape, 1))) for table in tables]
     forwards = [envelopes.maximin(game).tolist() for game in games]
     assert forwards[::-1] == [envelopes.maximin(game).tolist() for game in games[::-1]]
+
+
+@pytest.mark.parametrize("nudge", [1e-8, 1e-13])
+def test_one_nearly_blind_action_warns_though_the_other_sees_all(nudge):
+    nearly_blind = [[0.5, 0.5, 0, 0], [0.5 + nudge, 0.5 - nudge, 0, 0]]
+    game = Game(np.eye(2), [nearly_blind, [[0, 0, 1, 0], [0, 0, 0, 1]]])
+    with pytest.warns(RankWarning, match="an action's signal law"):
+        envelopes.convex(game, [0.5, 0.5, 0, 0])
+
+
+@pytest.mark.parametrize("spec", ["bernoulli_bandit(arms=10)", "dynamic_pricing(prices=200)"])
+def test_rounding_noise_in_a_large_game_does_not_warn(spec):
+    assert load_game(spec).rank_warning is None
+
+
+def test_a_checked_projection_stands_if_polishing_it_fails(monkeypatch):
+    failures = []
+
+    def fail(program):
+        failures.append(program)
+        raise SolverError
+
+    monkeypatch.setattr(LinearProgram, "solve", fail)
+    close(hull.nearest_mix(np.array([[0.0, 1.0]]), np.array([1 + 1e-8])), [0, 1])
+    assert failures
