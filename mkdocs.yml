@@ -36,3 +36,4 @@ nav:
   - extending.md
   - architecture.md
   - reference.md
+extra_css: [style.css]
