@@ -1,5 +1,7 @@
 """What a signal matrix can tell apart, decided by one tolerance."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from pobe_gym.arrays import Floats
@@ -29,25 +31,35 @@ def row_basis(laws: Floats) -> Floats:
 
 
 def near_rank_tolerance(channels: Floats) -> str | None:
-    """A warning if channels (C, S, B) have a tiny probability or singular value.
+    """A warning if channels (C, S, B) have a probability or singular value near the tolerance.
 
-    Tiny is above rounding noise, and below 1,000 times the tolerance. The envelopes are then so
-    steep that double precision may not pin them down. The POBE depends on the channels stacked,
-    the convex envelope on them side by side, and the empirical envelope on each alone.
+    Near is below 1,000 times it. The envelopes are then so steep that double precision may not
+    pin them down.
     """
-    views = {"the signal matrix": [channels.reshape(-1, channels.shape[2])]}
-    if len(channels) > 1:
-        views["an action's signal law"] = [np.hstack(list(channels)), *channels]
-    sizes = [("the signal matrix has a probability", channels[channels > RANK_TOLERANCE / _NEAR])]
-    for name, matrices in views.items():
-        for laws in matrices:
-            strengths = contrasts(laws)[0]
-            noise = np.finfo(float).eps * max(*laws.shape, 10) * np.linalg.norm(laws)
-            sizes.append((f"{name} has a singular value", strengths[strengths > noise]))
-    for what, found in sizes:
-        if (least := found.min(initial=1.0)) < RANK_TOLERANCE * _NEAR:
+    for what, sizes in _nonzero_sizes(channels):
+        if (least := sizes.min(initial=1.0)) < RANK_TOLERANCE * _NEAR:
             return (
                 f"{what} of {least:.2g}, near the rank tolerance {RANK_TOLERANCE:g}, "
                 "so a change that small can move the envelopes and the class"
             )
     return None
+
+
+def _nonzero_sizes(channels: Floats) -> Iterator[tuple[str, Floats]]:
+    """The probabilities, then the singular values of each matrix that an envelope depends on.
+
+    The POBE depends on the channels stacked, the convex envelope on them side by side, and the
+    empirical envelope on each alone.
+    """
+    yield "the signal matrix has a probability", channels[channels > RANK_TOLERANCE / _NEAR]
+    stacked = channels.reshape(-1, channels.shape[2])
+    yield "the signal matrix has a singular value", _strengths_above_noise(stacked)
+    if len(channels) > 1:
+        for laws in (np.hstack(list(channels)), *channels):
+            yield "an action's signal law has a singular value", _strengths_above_noise(laws)
+
+
+def _strengths_above_noise(laws: Floats) -> Floats:
+    strengths = contrasts(laws)[0]
+    noise = np.finfo(float).eps * max(*laws.shape, 10) * np.linalg.norm(laws)
+    return strengths[strengths > noise]
