@@ -35,7 +35,8 @@ def latex_table(title: str, groups: dict[str, list[dict[str, str]]]) -> str:
     def line(cells: list[str]) -> str:
         return " & ".join(cell.translate(_LATEX) for cell in cells) + r" \\"
 
-    lines = [f"% {title}", r"\begin{tabular}{lrrr}", r"\toprule"]
+    alignment = "l" + "r" * (len(_PAPER_COLUMNS) - 1)
+    lines = [f"% {title}", rf"\begin{{tabular}}{{{alignment}}}", r"\toprule"]
     lines.append(line(_PAPER_COLUMNS))
     for group, rows in groups.items():
         lines.append(r"\midrule")
