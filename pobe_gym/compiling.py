@@ -7,6 +7,7 @@ import ctypes
 import hashlib
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, cached_property, partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -29,6 +30,7 @@ _REACH = {
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _C_CALLABLE = {"no_cfunc_wrapper": False}
 _entrances: dict[Any, tuple[Any, ...]] = {}
+_loaded: set[str] = set()
 
 
 def kernel(function: _Function) -> _Function:
@@ -104,8 +106,9 @@ def _cached(compiled: Any, function: Callable[..., Any], origin: Callable[..., A
     so that is compiled afresh in each process.
     """
     package, root = _package_of(origin), numba.config.CACHE_DIR
+    _loaded.add(package)
     if package in _REACH:
-        folder = Path(root or user_cache_dir("pobe-gym"), _source_hash(package))
+        folder = _folder(package)
         try:
             folder.mkdir(parents=True, exist_ok=True)
             if os.access(folder, os.W_OK):
@@ -116,6 +119,27 @@ def _cached(compiled: Any, function: Callable[..., Any], origin: Callable[..., A
         finally:
             numba.config.CACHE_DIR = root
     return compiled
+
+
+def is_first_use(package: str) -> bool:
+    """Whether no process has yet loaded the kernels of this version of a package."""
+    return not (os.access(_folder(package), os.F_OK) or package in _loaded)
+
+
+def interpret_once(package: str) -> None:
+    """Let Python run the kernels that this process has yet to load. The next will compile them."""
+    numba.config.DISABLE_JIT = True
+    with suppress(OSError):
+        _folder(package).mkdir(parents=True, exist_ok=True)
+
+
+def is_interpreting() -> bool:
+    """Whether Python runs the kernels, hundreds of times slower than usual."""
+    return bool(numba.config.DISABLE_JIT)
+
+
+def _folder(package: str) -> Path:
+    return Path(numba.config.CACHE_DIR or user_cache_dir("pobe-gym"), _source_hash(package))
 
 
 @cache

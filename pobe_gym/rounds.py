@@ -12,7 +12,7 @@ from pobe_gym.games import Game
 class Rules(NamedTuple):
     """A game as flat tables. Each cell (a, b) has `width` places, for the signals it can give."""
 
-    n_outcomes: int
+    n_outcomes: Any
     width: int  # a power of two
     thresholds: Any  # (A·B·width,): the cumulative probabilities
     signals: Any  # (A·B·width,)

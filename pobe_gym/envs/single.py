@@ -21,6 +21,7 @@ from pobe_gym.rounds import rules_of, settle
 from pobe_gym.seeding import EpisodeStreams, as_seed, episode_streams
 
 _BLOCK = 512
+_FEW_CELLS = 1000  # A game with no more, and with no chance in it, is settled beforehand.
 
 
 class PartialMonitoringEnv(gym.Env[Any, int]):
@@ -72,7 +73,12 @@ class PartialMonitoringEnv(gym.Env[Any, int]):
         self.opponent = opponent
         self._rules = rules_of(game).for_python()
         self._n_actions, self._n_outcomes = game.rewards.shape
-        self._random_signals, self._noisy = game.has_random_signals, bool(game.reward_noise)
+        self._noisy = bool(game.reward_noise)
+        is_sure = not (game.has_random_signals or self._noisy) and game.rewards.size <= _FEW_CELLS
+        self._settled = is_sure and [
+            [settle(self._rules, action, outcome, 0, 0) for outcome in range(self._n_outcomes)]
+            for action in range(self._n_actions)
+        ]
         table = settings.reward_table(game, self.reward_mode)
         self._table = None if table is None else table.tolist()
         self._posterior: tracking.Posterior | None = None
@@ -166,13 +172,13 @@ class PartialMonitoringEnv(gym.Env[Any, int]):
         outcome = self.source.play(self._last_action)
         if type(outcome) is not int or not 0 <= outcome < self._n_outcomes:
             outcome = checked_outcome(outcome, self.game)
-        signal_uniform = 0.0
-        if self._random_signals:
+        if self._settled:
+            signal, reward = self._settled[action][outcome]
+        else:
             if not self._uniforms:
                 self._uniforms = self._streams.signals.random(_BLOCK)[::-1].tolist()
-            signal_uniform = self._uniforms.pop()
-        reward_uniform = self._streams.rewards.random() if self._noisy else 0.0
-        signal, reward = settle(self._rules, action, outcome, signal_uniform, reward_uniform)
+            noise = self._streams.rewards.random() if self._noisy else 0.0
+            signal, reward = settle(self._rules, action, outcome, self._uniforms.pop(), noise)
         self._last_action = action
         self.last_played, self.last_heard = (action, outcome, signal), (action, signal)
         self._pair_counts[action][outcome] += 1

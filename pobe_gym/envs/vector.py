@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,8 @@ from pobe_gym.opponents import Opponent, OpponentLike, as_source, make_opponent
 from pobe_gym.opponents.source import ENDLESS, NO_ACTION
 from pobe_gym.rounds import rules_of, settle
 from pobe_gym.seeding import as_seed
+
+_ONE = np.array(1)
 
 
 class PartialMonitoringVectorEnv(VectorEnv[Any, Any, Any]):
@@ -68,7 +71,9 @@ class PartialMonitoringVectorEnv(VectorEnv[Any, Any, Any]):
         self._table = settings.reward_table(game, self.reward_mode)
         self._posterior: tracking.Posterior | None = None
         self.last_played, self.last_heard = (tuple(np.full((n, count), -1)) for n in (3, 2))
-        self._rules = rules_of(game)
+        # NumPy would turn a Python number into an array at every step.
+        self._rules = rules_of(game)._replace(n_outcomes=np.array(game.n_outcomes))
+        self._n_signals = np.array(game.n_signals)
         self._streams = CopyStreams(count, 1 + game.has_random_signals + bool(game.reward_noise))
         self._signals = np.full(count, game.n_signals)
         self._rounds, self._last_rounds = np.zeros((2, count), dtype=np.int64)
@@ -185,7 +190,7 @@ class PartialMonitoringVectorEnv(VectorEnv[Any, Any, Any]):
         self._last_actions[:] = actions
         self.last_played, self.last_heard = (actions, outcomes, signals), (actions, signals)
         self._signals[:] = signals
-        self._rounds += 1
+        self._rounds += _ONE
         self._totals += true
         for copy, log in self._logs.items():
             log.add(actions[copy], outcomes[copy], signals[copy], true[copy])
@@ -198,7 +203,7 @@ class PartialMonitoringVectorEnv(VectorEnv[Any, Any, Any]):
             "average_true_reward": self._totals / self._rounds,
         }
         if self._table is not None:
-            return self._table.take(actions * game.n_signals + signals), info
+            return self._table.take(actions * self._n_signals + signals), info
         if self._posterior is not None and self._rows:
             played = (range(self.num_envs), actions.tolist(), signals.tolist())
             return np.array(list(map(self._rows.inferred_reward, *played))), info
@@ -240,13 +245,18 @@ class PartialMonitoringVectorEnv(VectorEnv[Any, Any, Any]):
 
 def _masked(info: dict[str, Any], mask: Bools | None) -> dict[str, Any]:
     """Gymnasium's form: a mask `_key` beside each key, with zeros where it is False."""
-    if mask is None:
-        everywhere = np.ones(len(info["signal"]), dtype=bool)
-        return info | {"_" + key: everywhere.copy() for key in info}
-    if not mask.any():
-        return {}
-    values = {key: np.where(mask, value, 0) for key, value in info.items()}
-    return values | {"_" + key: mask.copy() for key in info}
+    masks = np.empty((len(info), len(info["signal"])), dtype=bool)
+    masks[:] = True if mask is None else mask
+    if mask is not None:
+        if not mask.any():
+            return {}
+        info = {key: np.where(mask, value, 0) for key, value in info.items()}
+    return info | dict(zip(_mask_keys(*info), masks, strict=False))
+
+
+@cache
+def _mask_keys(*keys: str) -> list[str]:
+    return ["_" + key for key in keys]
 
 
 class _RenderLog:

@@ -113,8 +113,9 @@ def pick(thresholds: Floats, uniforms: Floats) -> Ints:
     if len(thresholds) > 16 and thresholds.shape[1] == 1:
         return thresholds[:, 0].searchsorted(uniforms, side="right")
     # For few outcomes, comparing with each threshold is several times faster than bisecting.
-    passed = thresholds[:-1] <= uniforms
-    counts = passed[0] if len(passed) == 1 else np.add.reduce(passed, axis=0, dtype=np.int16)
+    if len(thresholds) == 2:
+        return (thresholds[0] <= uniforms).astype(np.int64)
+    counts = np.add.reduce(thresholds[:-1] <= uniforms, axis=0, dtype=np.int16)
     return np.asarray(counts, dtype=np.int64)
 
 

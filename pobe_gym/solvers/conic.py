@@ -1,6 +1,7 @@
 """Cone programs on Clarabel, written as arrays of variables and of affine rows."""
 
 import math
+from functools import lru_cache
 from typing import Any
 
 import clarabel
@@ -18,6 +19,11 @@ _ATTEMPTS: tuple[dict[str, Any], ...] = (
     {"equilibrate_enable": False, "max_step_fraction": 0.9},
     {"static_regularization_constant": 1e-7, "max_step_fraction": 0.7, "max_iter": 500},
 )
+
+
+@lru_cache(maxsize=8)
+def _no_hessian(size: int) -> Any:
+    return sparse.csc_array((size, size))
 
 
 class ConicProgram:
@@ -70,15 +76,14 @@ class ConicProgram:
         terms = np.hstack(self._terms)
         row_of, column_of, entries = terms[:, terms[2] != 0]
         places = row_of.astype(np.int32), column_of.astype(np.int32)
-        matrix = sparse.csc_matrix((-entries, places), shape=(self._height, self._width))
-        hessian = sparse.csc_matrix((self._width, self._width))
+        matrix = sparse.coo_array((-entries, places), shape=(self._height, self._width)).tocsc()
         for attempt in _ATTEMPTS:
             settings = clarabel.DefaultSettings()
             quick = {"tol_gap_abs": 1e-7, "tol_gap_rel": 1e-6, "tol_feas": 1e-7}
             for name, setting in {"verbose": False, "max_threads": 1, **quick, **attempt}.items():
                 setattr(settings, name, setting)
             answer = clarabel.DefaultSolver(
-                hessian, cost, matrix, constants, self._cones, settings
+                _no_hessian(self._width), cost, matrix, constants, self._cones, settings
             ).solve()
             gap = abs(answer.obj_val - answer.obj_val_dual) / max(1.0, abs(answer.obj_val))
             worst = np.max([answer.r_prim, answer.r_dual, gap])

@@ -2,7 +2,7 @@ import itertools
 
 import numpy as np
 import pytest
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 from playing import final
 from pobe_agents import compare, make_agent, run, worst_case

@@ -6,7 +6,7 @@ import io
 import sys
 import warnings
 
-import typer
+import click
 
 from pobe_agents.cli.comparing import compare, report
 from pobe_agents.cli.explaining import analyze, list_names
@@ -17,16 +17,11 @@ from pobe_gym import PobeError
 from pobe_gym.checks import printable
 from pobe_gym.errors import RankWarning
 
-app = typer.Typer(
+app = click.Group(
+    commands=[compare, report, analyze, worst_case, train, list_names],
     help="Learn and compare players when the reward is hidden.",
-    no_args_is_help=True,
-    add_completion=False,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
+    context_settings={"show_default": True, "max_content_width": 100},
 )
-for command in (compare, report, analyze, worst_case, train):
-    app.command()(command)
-app.command("list")(list_names)
 
 
 def main() -> None:

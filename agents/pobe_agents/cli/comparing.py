@@ -4,75 +4,67 @@ import hashlib
 import sys
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-from typer import Argument, Option
+from click import argument, command, option
 
 from pobe_gym.checks import as_count, located
 
+_LISTS: dict[str, Any] = {"multiple": True, "metavar": "SPEC"}
 
-def compare(
-    experiment: Annotated[Path | None, Argument(help="An experiment file (TOML).")] = None,
-    game: Annotated[
-        list[str] | None, Option(help="A spec, file or module:Name. Repeatable.")
-    ] = None,
-    agent: Annotated[list[str] | None, Option(help="A spec or module:Class. Repeatable.")] = None,
-    opponent: Annotated[
-        list[str] | None, Option(help="A spec or module:Class. Repeatable.")
-    ] = None,
-    horizon: Annotated[
-        str | None, Option(metavar="N", help="Rounds per run: 10,000, or a replay's length.")
-    ] = None,
-    seeds: Annotated[int | None, Option(help="Runs per agent and case: 20.")] = None,
-    rl_seeds: Annotated[int | None, Option(help="How many of those the RL agents run.")] = None,
-    delay: Annotated[
-        str | None, Option(metavar="N", help="Each signal comes this many rounds late: 0.")
-    ] = None,
-    batch: Annotated[
-        str | None, Option(metavar="N", help="Signals come together every so many rounds: 1.")
-    ] = None,
-    convex_regret: Annotated[
-        bool | None, Option(help="Force that column on or off; by default size decides.")
-    ] = None,
-    full_information: Annotated[
-        bool | None, Option(help="With contexts, also run a model that sees every outcome: yes.")
-    ] = None,
-    jobs: Annotated[int | None, Option(help="Worker processes: one per core.")] = None,
-    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on Dask.")] = None,
-    out: Annotated[Path | None, Option(help="The output folder: runs/<hash of the grid>.")] = None,
-    report: Annotated[bool | None, Option(help="Whether to draw the report: yes.")] = None,
-) -> None:
+
+@command()
+@argument("experiment", type=Path, required=False)
+@option("--game", "games", help="A spec, file or module:Name. Repeatable.", **_LISTS)
+@option("--agent", "agents", help="A spec or module:Class. Repeatable.", **_LISTS)
+@option("--opponent", "opponents", help="A spec or module:Class. Repeatable.", **_LISTS)
+@option("--horizon", metavar="N", help="Rounds per run: 10,000, or a replay's length.")
+@option("--seeds", type=int, help="Runs per agent and case: 20.")
+@option("--rl-seeds", type=int, help="How many of those the RL agents run.")
+@option("--delay", metavar="N", help="Each signal comes this many rounds late: 0.")
+@option("--batch", metavar="N", help="Signals come together every so many rounds: 1.")
+@option(
+    "--convex-regret/--no-convex-regret",
+    default=None,
+    help="Force that column on or off; by default size decides.",
+)
+@option(
+    "--full-information/--no-full-information",
+    default=None,
+    help="With contexts, also run a model that sees every outcome: yes.",
+)
+@option("--jobs", type=int, help="Worker processes: one per core.")
+@option("--scheduler", metavar="ADDRESS", help="Run on Dask.")
+@option("--out", type=Path, help="The output folder: runs/<hash of the grid>.")
+@option("--report/--no-report", default=None, help="Whether to draw the report: yes.")
+def compare(experiment: Path | None, scheduler: str | None, **given: Any) -> None:
     """Compare agents, print a ranking and write a report.
 
-    Options override the experiment file. Running again finishes only what is missing.
+    EXPERIMENT is a TOML file, which options override. Running again finishes only what is missing.
     """
+    from pobe_agents.experiments.drawer import drawer
     from pobe_agents.experiments.files import overridden, read_experiment
 
-    given = {
-        "games": game,
-        "agents": agent,
-        "opponents": opponent,
-        "horizon": _rounds(horizon, "--horizon", low=1),
-        "delay": _rounds(delay, "--delay", low=0),
-        "batch": _rounds(batch, "--batch", low=1),
-        "seeds": seeds,
-        "rl_seeds": rl_seeds,
-        "convex_regret": convex_regret,
-        "full_information": full_information,
-        "jobs": jobs,
-        "out": out,
-        "report": report,
-    }
+    given |= {key: list(given[key]) or None for key in ("games", "agents", "opponents")}
+    for key, low in (("horizon", 1), ("delay", 0), ("batch", 1)):
+        if given[key] is not None:
+            given[key] = as_count(given[key].replace(",", ""), f"--{key}", low)
     settings = overridden(read_experiment(experiment) if experiment else {}, given)
-    folder = settings.pop("out", None)
-    running: dict[str, Any] = {
-        key: settings.pop(key) for key in ("jobs", "report") if key in settings
-    }
+    running = {key: settings.pop(key) for key in ("jobs", "report", "out") if key in settings}
     settings.setdefault("full_information", True)
-    if scheduler is None and running.get("jobs", 1) != 1:
+    with drawer() if running.get("report", True) else nullcontext() as report:
+        _run(experiment, settings, scheduler=scheduler, drawer=report, **running)
+
+
+def _run(experiment: Path | None, settings: dict[str, Any], **running: Any) -> None:
+    if running["scheduler"] is None and running.get("jobs", 1) != 1:
         from pobe_agents.experiments import pool
 
         pool.start(running["jobs"])
+    elif running["scheduler"] is None:
+        from pobe_agents.experiments.first_use import interpret_if_tiny
+
+        running |= {"jobs": 1} if interpret_if_tiny(settings) else {}
 
     from pobe_agents.experiments.comparison import JobsFailedError, run_plan
     from pobe_agents.experiments.plan import make_plan
@@ -80,10 +72,10 @@ def compare(
 
     with located(experiment) if experiment else nullcontext():
         plan = make_plan(**settings)
-    if folder is None:
-        folder = Path("runs", hashlib.sha256(" ".join(sorted(plan.jobs)).encode()).hexdigest()[:8])
+    name = hashlib.sha256(" ".join(sorted(plan.jobs)).encode()).hexdigest()[:8]
+    folder = running.setdefault("out", Path("runs", name))
     try:
-        print_ranking(run_plan(plan, scheduler=scheduler, out=folder, **running))
+        print_ranking(run_plan(plan, **running))
     except JobsFailedError as error:
         print_ranking(error.results)
         raise
@@ -92,18 +84,19 @@ def compare(
         sys.exit(130)
 
 
-def _rounds(text: str | None, option: str, low: int) -> int | None:
-    return None if text is None else as_count(text.replace(",", ""), option, low)
+@command()
+@argument("folder", type=Path)
+def report(folder: Path) -> None:
+    """Print the ranking of stored results, and draw them again.
 
-
-def report(folder: Annotated[Path, Argument(help="An output folder of pobe compare.")]) -> None:
-    """Print the ranking of stored results, and write their report again."""
+    FOLDER is an output folder of pobe compare.
+    """
     from pobe_agents.experiments.results import load_results
     from pobe_agents.experiments.store import Store
-    from pobe_agents.experiments.writing import Writer
+    from pobe_agents.experiments.writing import Writer, draw_here
     from pobe_agents.report.terminal import print_ranking
 
     results, store = load_results(folder), Store(folder)
     with store.locked():
-        Writer(store, results.record, draws=True).finish(results)
+        Writer(store, results.record, draw_here).finish(results)
     print_ranking(results)

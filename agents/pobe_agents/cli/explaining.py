@@ -3,9 +3,8 @@
 import json
 import textwrap
 from pathlib import Path
-from typing import Annotated
 
-from typer import Argument, Option
+from click import argument, command, option
 
 from pobe_agents.registry import AGENTS
 from pobe_gym import load_game
@@ -15,14 +14,15 @@ from pobe_gym.games import GAMES
 from pobe_gym.opponents import OPPONENTS
 
 
-def analyze(
-    game: Annotated[str, Argument(help="A spec or a game file.")],
-    as_json: Annotated[bool, Option("--json", help="Print JSON in place of words.")] = False,
-    plot: Annotated[
-        Path | None, Option(help="Draw the cells and envelopes to this PNG, SVG or PDF file.")
-    ] = None,
-) -> None:
-    """Explain a game: its class, its value, what it hides, and which agents fit."""
+@command()
+@argument("game")
+@option("--json", "as_json", is_flag=True, help="Print JSON in place of words.")
+@option("--plot", type=Path, help="Draw the cells and envelopes to this PNG, SVG or PDF file.")
+def analyze(game: str, as_json: bool, plot: Path | None) -> None:
+    """Explain a game, and say which agents fit it.
+
+    GAME is a spec or a game file. The answer gives its class, its value and what it hides.
+    """
     from pobe_agents.report.analysis import analyse, in_words
 
     loaded = load_game(game)
@@ -37,6 +37,7 @@ def analyze(
     print(json.dumps(facts) if as_json else in_words(facts))
 
 
+@command("list")
 def list_names() -> None:
     """List the games, opponents and agents, with their parameters."""
     for registry in (GAMES, OPPONENTS, AGENTS):

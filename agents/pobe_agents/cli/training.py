@@ -1,9 +1,9 @@
 """`pobe train`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-from typer import Option
+from click import command, option
 
 from pobe_gym import InputError
 from pobe_gym.checks import as_choice, as_count, printable
@@ -19,35 +19,40 @@ _OWN_OPTIONS = {
 _SCORED_ROUNDS = 200_000
 
 
+@command()
+@option("--agent", default="ppo", help="ppo, a2c, dqn or recurrent_ppo, with its arguments.")
+@option("--game", default="treatment", help="A spec or a game file.")
+@option("--opponent", "mix", multiple=True, help="A spec, by default stationary. Repeat for a mix.")
+@option("--steps", default=str(DEFAULT_STEPS), metavar="N", help="Environment steps.")
+@option("--horizon", default="1000", metavar="N", help="Rounds that it is meant to play.")
+@option(
+    "--robust",
+    is_flag=True,
+    help="Train against opponents that switch, react and learn, then search for the "
+    "model's worst case and for certificate's.",
+)
+@option("--runs", default=300, help="With --robust, the runs that each search may play.")
+@option("--seed", default=0)
+@option("--out", default="model.zip", type=Path, help="The model's file, which must be new.")
 def train(
-    agent: Annotated[
-        str, Option(help="ppo, a2c, dqn or recurrent_ppo, with observation= and reward=.")
-    ] = "ppo",
-    game: Annotated[str, Option(help="A spec or a game file.")] = "treatment",
-    opponent: Annotated[
-        list[str] | None, Option(help="A spec, by default stationary. Repeat it for a mix.")
-    ] = None,
-    steps: Annotated[str, Option(metavar="N", help="Environment steps.")] = str(DEFAULT_STEPS),
-    horizon: Annotated[str, Option(metavar="N", help="Rounds that it is meant to play.")] = "1000",
-    robust: Annotated[
-        bool,
-        Option(
-            "--robust",
-            help="Train against opponents that switch, react and learn, then search for the "
-            "model's worst case and for certificate's.",
-        ),
-    ] = False,
-    runs: Annotated[int, Option(help="With --robust, the runs that each search may play.")] = 300,
-    seed: int = 0,
-    out: Annotated[Path, Option(help="The model's file, which must be new.")] = Path("model.zip"),
+    agent: str,
+    game: str,
+    mix: tuple[str, ...],
+    steps: str,
+    horizon: str,
+    robust: bool,
+    runs: int,
+    seed: int,
+    out: Path,
 ) -> None:
-    """Train an RL baseline, and save it for sb3(path=...) with a log of its true reward."""
+    """Train an RL baseline. It is saved for sb3(path=...), with a log of its true reward."""
     import pandas as pd
 
     from pobe_agents import make_agent
     from pobe_agents.rl.recipes import ALGORITHMS
     from pobe_gym.files import write_whole
 
+    opponent = list(mix) or None
     spec, total = parse_spec(agent), as_count(steps.replace(",", ""), "--steps")
     rounds, runs = as_count(horizon.replace(",", ""), "--horizon"), as_count(runs, "--runs")
     as_choice(spec.name, "RL agent", ALGORITHMS)

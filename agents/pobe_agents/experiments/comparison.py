@@ -12,7 +12,7 @@ from pobe_agents.experiments.jobs import Failure
 from pobe_agents.experiments.plan import Plan, make_plan
 from pobe_agents.experiments.results import Results
 from pobe_agents.experiments.store import Store
-from pobe_agents.experiments.writing import Writer
+from pobe_agents.experiments.writing import Drawer, Writer, draw_here
 from pobe_agents.scoring.record import FailureRecord, JobData, job_key, players_of
 from pobe_gym import InputError, PobeError
 from pobe_gym.checks import as_count, shown
@@ -114,6 +114,7 @@ def run_plan(
     out: FilePath | None = None,
     report: bool = True,
     progress: bool = True,
+    drawer: Drawer = draw_here,
 ) -> Results:
     """Finish the plan's missing jobs, and write the table and the report if there is a folder."""
     workers = None if jobs in (None, -1) else as_count(jobs, "jobs", high=4096)
@@ -128,7 +129,8 @@ def run_plan(
         with store.locked():
             store.adopt(plan.record)
             done = {key: data for key in plan.jobs if (data := store.read_job(key))}
-            writer = Writer(store, plan.record, plan.jobs.keys() - done.keys(), draws=report)
+            to_come = plan.jobs.keys() - done.keys()
+            writer = Writer(store, plan.record, drawer if report else None, to_come)
             _play(plan, done, writer, workers, scheduler, progress)
             store.write_record(plan.record)
             writer.finish(results := Results(plan.record, done.get, store.folder))

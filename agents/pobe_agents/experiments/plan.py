@@ -3,6 +3,7 @@
 import contextlib
 import platform
 from dataclasses import dataclass
+from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
@@ -110,6 +111,7 @@ def make_plan(
     return plan
 
 
+@cache  # Reading them takes longer than a short run, and what is loaded does not change.
 def _versions(names: tuple[str, ...]) -> dict[str, str]:
     found = {}
     for name in names:

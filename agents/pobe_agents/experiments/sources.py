@@ -3,6 +3,7 @@
 import dis
 import hashlib
 import importlib.util
+import os
 import sys
 import sysconfig
 from collections.abc import Iterator
@@ -19,10 +20,12 @@ OURS = {package.__name__: Path(package.__path__[0]) for package in (pobe_gym, po
 def our_source() -> str:
     """A hash of pobe-gym's code and data files, as they stand on disk."""
     digest = hashlib.sha256()
-    for folder in OURS.values():
-        files = [*folder.rglob("[!.]*.py"), *folder.rglob("[!.]*.toml")]
-        for file in sorted(files, key=Path.as_posix):
-            digest.update(file.read_bytes().replace(b"\r\n", b"\n"))
+    for top in OURS.values():
+        for folder, folders, names in os.walk(top):
+            folders[:] = sorted({*folders} - {"__pycache__"})
+            for name in sorted(names):
+                if name.endswith((".py", ".toml")) and not name.startswith("."):
+                    digest.update(Path(folder, name).read_bytes().replace(b"\r\n", b"\n"))
     return digest.hexdigest()[:12]
 
 

@@ -90,7 +90,7 @@ class CompiledAgent:
         if self.takes_context:
             self.look_at(context)
         kernels, number = self._pinned(), self.decisions
-        action, probability = kernels.draw(self.action_rng.random())
+        action, probability = kernels.draw()
         if kernels.commits:
             kernels.commit(action)
         self.decisions, self._latest = number + 1, action
@@ -222,12 +222,12 @@ class _Kernels:
     def __init__(self, agent: CompiledAgent) -> None:
         kind, self.state, self.ticket = type(agent), agent.state, agent.ticket
         self.commits = kind.commit is not commit_nothing
-        self.draw = Pinned(_draw_with_probability, self.state.mix).call
+        self.draw = Pinned(_draw_with_probability, self.state.mix, agent.action_rng).call
         self.update = Pinned(kind.update, self.state).call
         if self.commits:
             self.commit = Pinned(kind.commit, self.state).call
 
 
-def _draw_with_probability(mix: Floats, uniform: float) -> tuple[int, float]:
-    action = draw(mix, uniform)
+def _draw_with_probability(mix: Floats, rng: np.random.Generator) -> tuple[int, float]:
+    action = draw(mix, rng.random())
     return action, mix[action]

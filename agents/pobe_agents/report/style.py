@@ -80,6 +80,14 @@ def label(text: str, width: int = 34) -> str:
     return printable(text, width).replace("$", r"\$")
 
 
+def warm_up() -> None:
+    """Load the writers and fonts that the first figure would wait for."""
+    with matplotlib.rc_context(SETTINGS):
+        (figure := Figure()).add_subplot(title="warm")
+    for suffix in ("svg", "pdf"):
+        exported(figure, suffix)
+
+
 def exported(figure: Figure, suffix: str) -> bytes:
     """The figure as the bytes of an "svg", "pdf" or "png" file."""
     buffer = io.BytesIO()

@@ -171,7 +171,7 @@ class Case:
 
     def _row(self, entrant: Entrant) -> dict[str, Any]:
         mean, margin = mean_and_margin(entrant.finals(self.metric))
-        seconds = np.median([run["seconds"] for run in entrant.runs.values()])
+        seconds = np.median([run.get("seconds", np.nan) for run in entrant.runs.values()])
         return {
             "agent": entrant.agent,
             "group": entrant.group,

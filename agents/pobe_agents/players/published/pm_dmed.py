@@ -21,7 +21,7 @@ from pobe_gym.arrays import Bools, Floats
 from pobe_gym.checks import as_number
 from pobe_gym.games import GameLike
 
-_GROWTH = 1.2  # Of an action's signals between two solves; the estimate moves little in that time.
+_GROWTH = 2.0  # Of an action's signals between two solves. More solves did not lower the regret.
 _TIE = 1e-4  # Of two actions' largest difference. Closer than this, the rates diverge.
 _ALWAYS = 1e30  # The rate of an action that is nominated in every round.
 
@@ -106,7 +106,7 @@ class PMDMED(Specialist):
 
     It plays the likeliest best action, and each other until it has had exploration·r_a·ln t
     rounds, and at least forced·√(ln t). The estimate and the rates are solved again whenever an
-    action's count has grown by a fifth. At a tie every action is nominated.
+    action's count has doubled. At a tie every action is nominated.
     """
 
     known_as = "pm_dmed"
