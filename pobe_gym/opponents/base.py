@@ -114,7 +114,7 @@ def pick(thresholds: Floats, uniforms: Floats) -> Ints:
         return thresholds[:, 0].searchsorted(uniforms, side="right")
     # For few outcomes, comparing with each threshold is several times faster than bisecting.
     if len(thresholds) == 2:
-        return (thresholds[0] <= uniforms).astype(np.int64)
+        return np.asarray(thresholds[0] <= uniforms, dtype=np.int64)
     counts = np.add.reduce(thresholds[:-1] <= uniforms, axis=0, dtype=np.int16)
     return np.asarray(counts, dtype=np.int64)
 

@@ -65,15 +65,18 @@ def test_the_estimates_are_unbiased_for_every_outcome(seed, tuned):
 
     assert mean_of(guard.floors) == pytest.approx(played @ options.floors, abs=1e-8)
     ahead = (options.by_hedge - options.by_belief) @ options.floors
-    assert mean_of(guard.advantages) == pytest.approx(ahead, abs=1e-8)
+    level = (options.by_hedge - options.by_belief) @ options.values
+    undamped = level + (guard.advantages - level) / guard.trusts[:, None]
+    assert mean_of(undamped) == pytest.approx(ahead, abs=1e-8)
+    assert guard.trusts.min() > (0.99 if guard.status[0].hedging else 0.1)
     floor = geometry.origin + geometry.unit * mean_of(guard.floors)
     assert (floor <= state.mix @ game.rewards + 1e-8).all()
 
 
-def test_the_safeguards_average_is_that_of_the_outcomes_whatever_the_opponent_reacts_to():
+def test_hedges_average_is_that_of_the_outcomes_whatever_the_opponent_reacts_to():
     errors = []
     for seed in range(30):
-        agent = CertificateLearner("treatment", seed)
+        agent = CertificateLearner("treatment", seed, tuned=False)
         history = run("treatment", agent, "reactive(window=5)", 3000, seed)
         true = history.outcome_counts[-1] @ agent.state.channels.positions
         errors.append((agent.state.guard.total - true)[0] / 3000)
@@ -107,7 +110,7 @@ def test_it_attains_the_pobe(game, opponent, bound):
 
 @pytest.mark.parametrize("first", [0.9, 0.1])
 def test_every_seed_follows_a_late_switch(first):
-    assert regrets("treatment", switch(first, 1 - first, 33_334), 10**5, 20).max() < 0
+    assert regrets("treatment", switch(first, 1 - first, 33_334), 10**5, 40).max() < -20_000
 
 
 @pytest.mark.parametrize(
@@ -189,14 +192,14 @@ def test_the_plain_form_converges(game, opponent):
         regrets(game, opponent, t, seeds, agent="certificate(tuned=False)").mean() / t
         for t, seeds in ((10**4, 50), (10**6, 4))
     )
-    assert late < min(early / 2, 0.03)
+    assert late < min(early / 2, 0.03) if early > 0 else late < 0.001
 
 
 @pytest.mark.parametrize("game", ["treatment", "label_efficient", "bartok"])
 def test_the_safeguard_acts_within_a_short_run(game):
     class Unguarded(CertificateLearner):
         def solve(self):
-            self.state.guard.status[["lag", "surprise"]] = -np.inf
+            self.state.guard.status["lag"] = self.state.reaction.harms[:] = -1e300
             super().solve()
 
     guarded, bare = (
@@ -210,6 +213,31 @@ def test_the_safeguard_acts_within_a_short_run(game):
 @pytest.mark.parametrize("game", ["treatment", "bartok"])
 def test_it_does_not_fall_again_for_an_opponent_that_answers_each_action(game):
     assert regrets(game, "reactive(window=1)", 10**4, 20).mean() < 300
+
+
+@pytest.mark.parametrize("window", [3, 12, 50])
+@pytest.mark.parametrize("game", ["loan", "loan(gain=2, loss=5)"])
+def test_an_opponent_that_answers_its_rare_checks_gains_little(game, window):
+    bound = 0.05 * 10**4 * load_game(game).rewards.max()
+    assert regrets(game, f"reactive(window={window})", 10**4, 60).mean() < bound
+
+
+def test_it_climbs_to_the_top_price_once_everyone_would_pay_it():
+    mixes = [[0.8, 0, 0, 0.2, 0], [0, 0, 0, 0, 1]]
+    opponent = f"switching(strategies={mixes}, period=1000, growth=1e9)"
+    assert regrets("dynamic_pricing_revenue", opponent, 10**4, 20).mean() < 0
+
+
+@pytest.mark.parametrize("game", ["treatment", "dynamic_pricing", "routing", "audit"])
+def test_the_evidence_of_a_reaction_tells_a_reacting_opponent_from_a_fixed_one(game):
+    def evidence_against(opponent):
+        for seed in range(30):
+            run(game, agent := CertificateLearner(game, seed), opponent, 5000, seed)
+            _, harms, _, squares = agent.state.reaction
+            yield (harms / np.sqrt(squares + 1e-300)).max()
+
+    assert np.quantile([*evidence_against("stationary")], 0.9) < 2.5
+    assert np.median([*evidence_against("reactive(window=10)")]) > 4
 
 
 def test_a_rare_outcome_that_stays_away_raises_no_alarm():

@@ -3,31 +3,57 @@ import pytest
 from scipy import optimize
 
 from pobe_agents import CertificateLearner, run
-from pobe_agents.players.certificate.ledger import deviation_bound
+from pobe_agents.players.certificate.ledger import deviation_bound, empty_ledger, enter
 from pobe_gym import Game, PartialMonitoringEnv, load_game
+
+
+def entered(ledger, step):
+    enter.py_func(ledger._replace(sums=ledger.sums.view(np.recarray)), 0, [step], 0, 0, 1.0)
 
 
 def earned(history):
     return history.scores(False)["avg_reward"][-1] * history.t[-1]
 
 
-@pytest.mark.parametrize(("squares", "drop"), [(0, 0.1), (3, 1), (400, 0.7), (1e9, 900)])
-def test_the_bound_is_where_one_of_32_supermartingales_reaches_its_level(squares, drop):
+@pytest.mark.parametrize("steps", [[0.0], [-1, 1, 4], [-0.7] * 800, [-900, 64, 64, 2**20]])
+def test_the_bound_is_where_one_of_32_bets_reaches_its_level(steps):
+    steps = np.array(steps, dtype=float)
+    drop, rises = max(-steps.min(), 0.1), np.zeros(24)
+    np.add.at(rises, np.log2(steps[steps > 0]).astype(int), steps[steps > 0] ** 2)
+
     def log_wealth(total):
         rates = [rate for rate in 4 / 2 ** np.arange(32) if rate * drop < 1]
-        return max(r * total + (np.log1p(-r * drop) + r * drop) * squares / drop**2 for r in rates)
+        return max(np.log1p(r * steps).sum() + r * (total - steps.sum()) for r in rates)
 
     crossing = optimize.brentq(lambda total: log_wealth(total) - np.log(32 / 0.05), 0, 1e9)
-    assert deviation_bound(squares, drop, 0.95) == pytest.approx(crossing)
+    squares = (steps[steps < 0] ** 2).sum()
+    assert deviation_bound(squares, rises, drop, 0.95) == pytest.approx(crossing)
 
 
-@pytest.mark.parametrize("chance", [0.5, 0.01])
+@pytest.mark.parametrize("chance", [0.5, 0.01, 0.99])
 def test_a_walk_with_no_drift_seldom_crosses_the_bound(chance):
-    falls = np.random.default_rng(0).random((300, 1000)) < chance
-    steps = np.where(falls, -1.0, chance / (1 - chance))
-    places = np.arange(9, 1000, 30)
-    bounds = np.vectorize(deviation_bound)((steps**2).cumsum(axis=1)[:, places], 1.0, 0.95)
-    assert (steps.cumsum(axis=1)[:, places] > bounds).any(axis=1).mean() <= 0.05
+    game, crossings = Game([[0.0]], [[[1.0]]]), 0
+    for falls in np.random.default_rng(0).random((200, 600)) < chance:
+        ledger = empty_ledger(game, 0.0, 1.0)
+        for place, step in enumerate(np.where(falls, -1.0, chance / (1 - chance))):
+            entered(ledger, step)
+            sums = ledger.sums[0]
+            if place % 30 == 9:
+                bound = deviation_bound(sums["squares"], ledger.rises, 1.0, 0.95)
+                if sums["estimate"] > bound:
+                    crossings += 1
+                    break
+    assert crossings <= 0.05 * 200
+
+
+def test_the_floor_says_something_where_the_best_action_is_blind():
+    lowers = []
+    for seed in range(30):
+        agent = CertificateLearner("treatment", seed)
+        history = run("treatment", agent, "stationary(q=[0.8, 0.2])", 10**4, seed)
+        lowers.append(agent.floor().lower)
+        assert lowers[-1] < earned(history) / 10**4
+    assert np.mean(lowers) > 0.22
 
 
 @pytest.mark.parametrize("noise", [20.0, "bernoulli"])

@@ -1,4 +1,4 @@
-"""Agents that were saved in format 1 open in every later release.
+"""Agents that were saved in any format open in every later release.
 
 The files are never written again. For a new agent, add one with
 `PYTHONPATH=tests python tests/agents/test_stored_agents.py NAME`.
@@ -11,10 +11,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from pobe_agents import AGENTS, load_agent, make_agent
+from pobe_agents import AGENTS, load_agent, make_agent, run
 from pobe_agents.players.base import CompiledAgent
+from pobe_agents.players.saving import FORMAT
 
-FOLDER = Path(__file__).parent / "stored" / "agents-1"
+STORED = Path(__file__).parent / "stored"
+FOLDER = STORED / f"agents-{FORMAT}"
 SAVABLE = [name for name in AGENTS if issubclass(AGENTS[name], CompiledAgent)]
 ROW = {"size": 0.3, "colour": "red"}
 
@@ -35,10 +37,25 @@ def carried_on(agent, waiting):
 
 @pytest.mark.parametrize("name", SAVABLE)
 def test_a_stored_agent_carries_on_as_it_would_have(name):
-    noted = json.loads((FOLDER / f"{name}.json").read_text())
-    agent = load_agent(FOLDER / f"{name}.pobe")
+    newest = max(STORED.glob(f"agents-*/{name}.pobe"))
+    noted, agent = json.loads(newest.with_suffix(".json").read_text()), load_agent(newest)
     assert list(agent.open_decisions.entries) == [number for number, *_ in noted["waiting"]]
     assert carried_on(agent, noted["waiting"]) == pytest.approx(noted["then"], abs=1e-4)
+
+
+def test_a_certificate_learner_of_format_1_keeps_what_it_knew():
+    file = STORED / "agents-1" / "certificate.pobe"
+    old, noted = np.load(file), json.loads(file.with_suffix(".json").read_text())
+    agent = load_agent(file)
+    state, sums = agent.state, old["state/ledger/sums"][0]
+    assert (state.belief.counts == old["state/belief/counts"]).all()
+    assert (state.options.scores == old["state/options/scores"]).all()
+    assert state.guard.status[0]["rounds"] == 400
+    assert agent.floor().rounds == 403
+    assert agent.floor().estimate == pytest.approx(sums["estimate"] / 403 - 1)
+    assert carried_on(agent, noted["waiting"])[:3] == pytest.approx(noted["then"][:3])
+    history = run("label_efficient", agent, "stationary(q=[0.7, 0.3])", 5000)
+    assert history.scores(False)["pseudo_regret"][-1] < 200
 
 
 if __name__ == "__main__":
@@ -50,6 +67,7 @@ if __name__ == "__main__":
             row = {"size": size, "colour": str(rng.choice(["red", "blue"]))}
             answer(agent, agent.decide(row), int(size + rng.normal() > 0.5))
         waiting = [agent.decide(ROW) for _ in range(3)]
+        FOLDER.mkdir(exist_ok=True)
         agent.save(FOLDER / f"{name}.pobe")
         noted = {"waiting": waiting, "then": carried_on(agent, waiting)}
         (FOLDER / f"{name}.json").write_text(f"{json.dumps(noted)}\n")

@@ -1,6 +1,5 @@
 """Search for an agent's worst opponent, and measure it on fresh seeds."""
 
-import copy
 import math
 import time
 from collections import defaultdict
@@ -15,6 +14,7 @@ from scipy.optimize import differential_evolution
 
 from pobe_agents.adversary.families import Families, Plan
 from pobe_agents.adversary.findings import Timeline, WorstCase, timeline_of
+from pobe_agents.copying import reseeded
 from pobe_agents.engine.history import History
 from pobe_agents.engine.runner import run
 from pobe_agents.engine.traits import traits_of
@@ -97,11 +97,7 @@ def _for_one_run(agent: Any, seed: int) -> Any:
     """An agent object as it stands, with fresh luck. `run` makes the other kinds afresh itself."""
     if isinstance(agent, type) or not hasattr(agent, "observe"):
         return agent
-    twin = copy.deepcopy(agent)
-    for number, part in enumerate(getattr(twin, "__dict__", {}).values()):
-        if isinstance(part, np.random.Generator):
-            part.bit_generator.state = type(part.bit_generator)([seed, number + 1]).state
-    return twin
+    return reseeded(agent, generator(seed, Stream.AGENT))
 
 
 class _StageEndedError(Exception):

@@ -14,10 +14,26 @@ _LEAST_PIVOT = 1e-12  # Where rounding has made a matrix lose its rank.
 @kernel
 def dot(left: Floats, right: Floats) -> float:
     """left·right."""
-    total = 0.0
+    product = 0.0
     for i in range(len(left)):
-        total += left[i] * right[i]
-    return total
+        product += left[i] * right[i]
+    return product
+
+
+@kernel
+def total(vector: Floats) -> float:
+    """The sum of a vector."""
+    whole = 0.0
+    for i in range(len(vector)):
+        whole += vector[i]
+    return whole
+
+
+@kernel
+def scale(vector: Floats, by: float) -> None:
+    """vector *= by."""
+    for i in range(len(vector)):
+        vector[i] *= by
 
 
 @kernel
@@ -28,10 +44,10 @@ def multiply(matrix: Floats, vector: Floats, out: Floats) -> None:
 
 
 @kernel
-def add_scaled(out: Floats, scale: float, vector: Floats) -> None:
-    """out += scale·vector."""
+def add_scaled(out: Floats, by: float, vector: Floats) -> None:
+    """out += by·vector."""
     for i in range(len(out)):
-        out[i] += scale * vector[i]
+        out[i] += by * vector[i]
 
 
 @kernel
@@ -48,24 +64,6 @@ def blend(weights: Floats, places: Ints, share: float, other: Floats, out: Float
         out[i] = share * other[i]
     for i in range(len(places)):
         out[places[i]] += (1 - share) * weights[i]
-
-
-@kernel
-def quadratic_form(matrix: Floats, vector: Floats) -> float:
-    """vectorᵀ·matrix·vector."""
-    total = 0.0
-    for i in range(len(vector)):
-        total += vector[i] * dot(matrix[i], vector)
-    return total
-
-
-@kernel
-def weighted_sum(weights: Floats, matrices: Floats, out: Floats) -> None:
-    """out = Σ_k weights[k]·matrices[k]."""
-    out[:] = 0.0
-    for k in range(len(weights)):
-        for i in range(len(out)):
-            add_scaled(out[i], weights[k], matrices[k, i])
 
 
 @kernel
@@ -90,12 +88,12 @@ def invert(matrix: Floats) -> float:
 @kernel
 def softmax(scores: Floats, rate: float, out: Floats) -> None:
     """out ∝ exp(rate·scores), for a rate ≥ 0."""
-    top, total = scores[argmax(scores)], 0.0
+    top, whole = scores[argmax(scores)], 0.0
     for i in range(len(scores)):
         out[i] = np.exp(max(rate * (scores[i] - top), _LEAST_EXPONENT))
-        total += out[i]
+        whole += out[i]
     for i in range(len(scores)):
-        out[i] /= total
+        out[i] /= whole
 
 
 @kernel

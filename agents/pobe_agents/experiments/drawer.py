@@ -6,7 +6,8 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from contextlib import contextmanager
-from multiprocessing import get_context, parent_process
+from importlib import import_module
+from multiprocessing import parent_process
 from typing import TYPE_CHECKING, Any
 
 from pobe_gym import PobeError
@@ -38,7 +39,7 @@ class DistantReport:
 @contextmanager
 def drawer() -> Iterator[Callable[["Findings"], DistantReport]]:
     """Start the process, and give what to call in place of `Report`. It ends with this one."""
-    process = ProcessPoolExecutor(1, get_context("spawn"), initializer=_prepare)
+    process = ProcessPoolExecutor(1, initializer=_prepare)
     process.submit(int)
     try:
         yield lambda planned: DistantReport(process, planned)
@@ -56,9 +57,9 @@ def _prepare() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=end_with, args=[parent_process()], daemon=True).start()
 
-    from pobe_agents.report import page, style  # noqa: F401
-
-    style.warm_up()
+    import_module("pobe_agents.report.page")
+    import_module("scipy.optimize")  # For the picture of the convex envelope.
+    import_module("pobe_agents.report.style").warm_up()
 
 
 def _begin(planned: "Findings") -> None:

@@ -91,6 +91,9 @@ def warm_up() -> None:
 def exported(figure: Figure, suffix: str) -> bytes:
     """The figure as the bytes of an "svg", "pdf" or "png" file."""
     buffer = io.BytesIO()
+    texts: list[Any] = figure.findobj(lambda part: hasattr(part, "set_fontfeatures"))
+    for text in texts:
+        text.set_fontfeatures(["-liga"])  # A ligature makes a PDF embed its font a second time.
     with matplotlib.rc_context(SETTINGS), warnings.catch_warnings():
         # An SVG keeps such letters as text, for the reader's own fonts.
         warnings.filterwarnings("ignore", "Glyph .* missing from font")

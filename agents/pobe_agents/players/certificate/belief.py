@@ -5,21 +5,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pobe_agents.engine.algebra import add_scaled, dot
+from pobe_agents.engine.algebra import add_scaled, assign, dot, scale, total
 from pobe_agents.players.certificate.geometry import Channels
-from pobe_agents.players.certificate.regression import factor, scale, solve, total
+from pobe_agents.players.certificate.regression import factor, solve
 from pobe_gym.arrays import Floats
 from pobe_gym.compiling import subkernel, subroutine
 
-_MEMORY_RATIO = 4.0  # Memory j > 0 fades over t/4^j rounds. Memory 0 keeps everything.
-_HAZARD = 0.15  # Over t: the chance in a round of a change after which memory 0 is the right one.
-_HAZARD_RATIO = 0.18  # The same for each shorter memory, as a part of the one before.
-_AGEING = 0.25  # Over a memory's span: the chance in a round that the next longer one takes over.
+_MEMORY_RATIO = 4.0  # Memory j > 0 fades over t/4^j rounds. Memory 0 does not fade.
+_HAZARD = 0.125  # Over t: the chance in a round of a change after which memory 0 is the right one.
+_HAZARD_RATIO = 0.2  # The same for each shorter memory, as a part of the one before.
+_AGEING = 0.2  # Over a memory's span: the chance in a round that the next longer one takes over.
 _SETTLING = 100.0  # Added to t, so that the first rounds do not expect a change in each.
-_DRIFT_HAZARD = 0.25  # Over t: the chance in a round that a drift begins, or that it ends.
-_DRIFT = 0.03  # Over t: what a round of drift adds to 1/n, for a frequency of n signals.
+_DRIFT_HAZARD = 0.2  # Over t: the chance in a round that a drift begins, or that it ends.
+_DRIFT = 0.023  # Over t: what a round of drift adds to 1/n, for a frequency of n signals.
 _DRIFT_SETTLING = 1e4  # Added to t there, as a slow drift cannot have gone far in a short run.
-_PRIOR_PRECISION = 3.5  # Of z: that of Jeffreys' prior over five outcomes. Less gives wild fits.
+_PRIOR_PRECISION = 1.2  # Of z. A single outcome has 1; much more makes it slow to credit a corner.
 _LEAST_CHANCE = 0.25  # Of a signal's smoothed frequency, as a linear fit can predict 0 or less.
 _FORGOTTEN = 1e-3  # A count too small to be worth the work.
 
@@ -29,7 +29,6 @@ class Belief(NamedTuple):
 
     counts: Floats  # (J, C, S)
     weights: Floats  # (J,)
-    changes: Floats  # (J,): the expected number of sharp changes so far, if that memory is right
     means: Floats  # (J, D)
     mean: Floats  # (D,): of the mixture
     tilt: Floats  # (D,): a tiny random shift of the prior, which breaks ties
@@ -37,15 +36,9 @@ class Belief(NamedTuple):
 
 def prior_belief(channels: Channels, memories: int, rng: np.random.Generator) -> Belief:
     """The belief before any signal."""
-    size = channels.slopes.shape[2]
-    return Belief(
-        counts=np.zeros((memories, *channels.centres.shape)),
-        weights=1.0 * (np.arange(memories) == 0),
-        changes=np.zeros(memories),
-        means=np.zeros((memories, size)),
-        mean=np.zeros(size),
-        tilt=rng.normal(0, 1e-9, (size,)),
-    )
+    counts, size = np.zeros((memories, *channels.centres.shape)), channels.slopes.shape[2]
+    weights, tilt = 1.0 * (np.arange(memories) == 0), rng.normal(0, 1e-9, (size,))
+    return Belief(counts, weights, np.zeros((memories, size)), np.zeros(size), tilt)
 
 
 @subroutine
@@ -78,26 +71,29 @@ def weigh(belief: Belief, channels: Channels, block: Floats) -> None:
 def remember(belief: Belief, block: Floats, length: int, rounds: int) -> None:
     """Let a block of this length pass: allow for a change, fade the memories, add its counts.
 
-    The last memory is a random walk. It loses precision and stays near its estimate, so it asks
-    for a check only where the best action is in doubt.
+    Weight that ages into a longer memory takes its counts along, so a change that is borne out
+    erases what went before it. The last memory is a random walk: it only loses precision.
     """
-    weights, changes, walker = belief.weights, belief.changes, len(belief.weights) - 1
-    passed, past = length / (rounds + _SETTLING), dot(weights, changes)
-    fading, hazard, kept = passed, _HAZARD * passed, 1.0
-    for j in range(walker):
-        if j:
-            fading, hazard = fading * _MEMORY_RATIO, hazard * _HAZARD_RATIO
-            kept = math.exp(-fading)
-            _hand_over(belief, j, j - 1, _AGEING * fading / (1 + fading))
-        _pour(belief, j, hazard, past + (j > 1))
+    weights, counts, walker = belief.weights, belief.counts, len(belief.weights) - 1
+    passed = length / (rounds + _SETTLING)
+    weights[0] += _HAZARD * passed
+    spans, hazard = passed, _HAZARD * passed
+    for channel in range(len(block)):
+        _fade(counts[0, channel], 1.0, 1.0, block[channel])
+    for j in range(1, walker):
+        spans, hazard = spans * _MEMORY_RATIO, hazard * _HAZARD_RATIO
+        aged, kept = weights[j] * _AGEING * spans / (1 + spans), math.exp(-spans)
+        weights[j - 1], weights[j] = weights[j - 1] + aged, weights[j] - aged + hazard
+        part = aged / (weights[j - 1] + 1e-300)
         for channel in range(len(block)):
-            _fade(belief.counts[j, channel], kept, block[channel])
-    _hand_over(belief, walker, 0, _DRIFT_HAZARD * passed)
-    _pour(belief, walker, _DRIFT_HAZARD * passed, past)
+            _fade(counts[j, channel], kept, 1.0, block[channel])
+            _fade(counts[j - 1, channel], 1 - part, part, counts[j, channel])
+    weights[0] += _DRIFT_HAZARD * passed * weights[walker]
+    weights[walker] += _DRIFT_HAZARD * passed * (1 - weights[walker])
     step = _DRIFT * length / (rounds + _DRIFT_SETTLING)
     for channel in range(len(block)):
-        counts = belief.counts[walker, channel]
-        _fade(counts, 1 / (1 + step * total(counts)), block[channel])
+        walked = counts[walker, channel]
+        _fade(walked, 1 / (1 + step * total(walked)), 1.0, block[channel])
     scale(weights, 1 / total(weights))
 
 
@@ -111,8 +107,7 @@ def fit(belief: Belief, channels: Channels, precisions: Floats, roots: Floats) -
     scale(belief.mean, 0.0)
     for j in range(len(belief.weights)):
         mean = belief.means[j]
-        scale(mean, 0.0)
-        add_scaled(mean, 1.0, belief.tilt)
+        assign(mean, belief.tilt)
         for channel in range(len(centres)):
             counts = belief.counts[j, channel]
             seen, prior = total(counts), channels.pseudo_counts[channel]
@@ -135,21 +130,7 @@ def _frequency(count: float, seen: float, prior: float, centre: float) -> float:
 
 
 @subkernel
-def _fade(counts: Floats, kept: float, new: Floats) -> None:
+def _fade(counts: Floats, kept: float, taken: float, new: Floats) -> None:
     for signal in range(len(counts)):
-        count = kept * counts[signal] + new[signal]
+        count = kept * counts[signal] + taken * new[signal]
         counts[signal] = count if count > _FORGOTTEN else 0.0
-
-
-@subkernel
-def _hand_over(belief: Belief, source: int, target: int, share: float) -> None:
-    moved = share * belief.weights[source]
-    belief.weights[source] -= moved
-    _pour(belief, target, moved, belief.changes[source])
-
-
-@subkernel
-def _pour(belief: Belief, j: int, weight: float, count: float) -> None:
-    """Add to memory j some weight that has seen `count` changes."""
-    belief.weights[j] += weight
-    belief.changes[j] += weight * (count - belief.changes[j]) / (belief.weights[j] + 1e-300)

@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pobe_agents.engine.algebra import dot
+from pobe_agents.engine.algebra import dot, scale, total
 from pobe_agents.players.certificate.belief import Belief
 from pobe_agents.players.certificate.geometry import Channels, Options
-from pobe_agents.players.certificate.regression import scale, solve, total, whiten
+from pobe_agents.players.certificate.regression import solve, whiten
 from pobe_gym.arrays import Floats, Ints
 from pobe_gym.compiling import subroutine
 
-_EAGERNESS = 0.8  # Times the leader's expected gap: what it will spend on information.
-_DOUBT = 0.7  # Times a lead's variance. At 1, it goes on checking for longer than that pays.
+_EAGERNESS = 0.85  # Times the leader's expected gap: what it will spend on information.
+_DOUBT = 0.78  # Times a lead's variance. At 1, it goes on checking for longer than that pays.
 _RAREST_SIGNAL = 1e-3  # Of its chance under the prior: the least that a signal is taken to have.
 
 

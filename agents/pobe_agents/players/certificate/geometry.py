@@ -26,8 +26,10 @@ class Channels(NamedTuple):
     of_action: Ints  # (A,)
     centres: Floats  # (C, S)
     slopes: Floats  # (C, S, D)
+    scores: Floats  # (C, S, D): slopes/centres
     pseudo_counts: Floats  # (C,): half a count for each possible signal, as in Jeffreys' prior
     positions: Floats  # (B, D): z of each outcome
+    gains: Floats  # (A, D): the slope of each action's reward, as far as it is visible
     design: Floats  # (C,): the shares of exploration, up to a factor t^(−1/3)
     explorers: Ints  # (C,): the cheapest action of each
 
@@ -81,10 +83,12 @@ class Geometry:
             for q in [normalised(np.ones(len(kept))), *corners, *drawn[:_PROGRAMS]]:
                 options = self.with_best_at(q, options, positions, _ROUNDING)
         self.options = options
-        design, explorers = _design(game.channel_of, centres, slopes, options)
-        of_action = game.channel_of.copy()
+        design = _design(of_action := game.channel_of.copy(), centres, slopes, options)
+        scores = slopes / np.where(centres > 0, centres, 1)[:, :, None]
         halves = np.count_nonzero(centres, axis=1) / 2
-        self.channels = Channels(of_action, centres, slopes, halves, positions, design, explorers)
+        gains = self._rewards @ positions / len(positions)
+        parts = centres, slopes, scores, halves
+        self.channels = Channels(of_action, *parts, positions, gains, *design)
 
     def with_best_at(self, q: Floats, options: Options, positions: Floats, slack: float) -> Options:
         """`options`, with the best certificate at q in its pool unless one is within `slack`."""

@@ -6,16 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pobe_agents.engine.algebra import dot
+from pobe_agents.engine.algebra import assign, scale
 from pobe_agents.engine.loop import Arena, play_decisions
 from pobe_agents.players.base import CompiledAgent
-from pobe_agents.players.certificate.belief import (
-    Belief,
-    fit,
-    prior_belief,
-    remember,
-    weigh,
-)
+from pobe_agents.players.certificate import safeguard
+from pobe_agents.players.certificate.belief import Belief, fit, prior_belief, remember, weigh
 from pobe_agents.players.certificate.choice import Workspace, choose
 from pobe_agents.players.certificate.geometry import Channels, Options, geometry_of
 from pobe_agents.players.certificate.ledger import (
@@ -26,15 +21,7 @@ from pobe_agents.players.certificate.ledger import (
     empty_ledger,
     enter,
 )
-from pobe_agents.players.certificate.regression import scale
-from pobe_agents.players.certificate.safeguard import (
-    Safeguard,
-    estimate,
-    explore,
-    idle_safeguard,
-    judge,
-    tabulate,
-)
+from pobe_agents.players.certificate.reaction import HABITS, Reaction, evidence, watch
 from pobe_gym import InputError
 from pobe_gym.arrays import Floats, record
 from pobe_gym.checks import as_number, shown
@@ -47,6 +34,7 @@ _GROWTH = 0.1  # Times t: the same in a large game, while that is less.
 _WORK = 1e6  # Multiplications in a regression past which a game is large, and its blocks longer.
 _MEMORIES = 8  # The shortest then spans a few blocks at a million rounds.
 _FEWER_MEMORIES = 4  # In a large game.
+_INTACT = 0.6  # Of its signals: what a belief that has seen no change still holds.
 
 
 class Ticket(NamedTuple):
@@ -67,7 +55,8 @@ class CertificateState(NamedTuple):
     channels: Channels
     options: Options
     belief: Belief
-    guard: Safeguard
+    guard: safeguard.Safeguard
+    reaction: Reaction
     ledger: Ledger
 
 
@@ -75,9 +64,8 @@ class CertificateState(NamedTuple):
 def _commit(state: CertificateState, action: int) -> None:
     ticket, guard, channel = state.ticket, state.guard, state.channels.of_action[action]
     ticket.share[0] = guard.shares[channel]
-    for signal in range(len(ticket.floors)):
-        ticket.floors[signal] = guard.floors[channel, signal]
-        ticket.advantages[signal] = guard.advantages[channel, signal]
+    assign(ticket.floors, guard.floors[channel])
+    assign(ticket.advantages, guard.advantages[channel])
     enter(state.ledger, action, ticket.floors, 0, len(ticket.floors) - 1, 1.0)
     state.ledger.sums[0].decisions += 1
 
@@ -89,9 +77,14 @@ def _update(state: CertificateState, action: int, signal: int, reward: float, ou
     if ticket.share[0] > 0:  # NaN in a logged round.
         enter(state.ledger, action, ticket.floors, 0, len(ticket.floors) - 1, -1.0)
         enter(state.ledger, action, ticket.floors, signal, signal, 1.0)
-        guard.status[0].advantage += ticket.advantages[signal]
         # A late signal must not be magnified by a share that has shrunk since its decision.
-        guard.counts[channel, signal] += min(guard.shares[channel] / ticket.share[0], 1.0)
+        status, weight = guard.status[0], min(guard.shares[channel] / ticket.share[0], 1.0)
+        status.advantage += ticket.advantages[signal]
+        status.rounds += weight
+        score, expected = state.channels.scores[channel, signal], guard.expected[channel]
+        for i in range(len(score)):
+            guard.residual[i] += weight * guard.trusts[channel] * (score[i] - expected[i])
+        watch(state.reaction, state.channels.gains[action], score, expected, status.rounds)
     clock = state.clock[0]
     clock.signals += 1
     return bool(clock.signals >= clock.block_start + clock.block_length)
@@ -105,15 +98,15 @@ def _play(state: CertificateState, arena: Arena, start: int, stop: int) -> tuple
 def _next_block(state: CertificateState, work: Workspace) -> bool:
     """Learn from the block that has ended, choose the next mix, and say if a review is due."""
     clock, channels, options = state.clock[0], state.channels, state.options
-    belief, guard = state.belief, state.guard
-    rounds = estimate(guard, channels, belief.mean, work.direction)
-    judge(guard.status[0], options, work.direction, rounds, dot(belief.weights, belief.changes))
+    belief, guard, reaction = state.belief, state.guard, evidence(state.reaction)
+    safeguard.score_block(guard, options, belief.mean)
+    safeguard.judge(guard.status[0], reaction)
     weigh(belief, channels, state.block)
     remember(belief, state.block, clock.signals - clock.block_start, clock.signals)
     fit(belief, channels, work.precisions, work.roots)
     choose(work, belief, channels, options)
-    explore(guard, channels, options, state.mix)
-    tabulate(guard, channels, options, belief.mean, work)
+    safeguard.propose(guard, channels, options, reaction, state.mix)
+    safeguard.tabulate(guard, channels, options, belief.mean, work)
     allow_for(state.ledger, state.mix, channels.of_action, guard.floors)
     for channel in range(len(state.block)):
         scale(state.block[channel], 0.0)
@@ -162,7 +155,8 @@ class CertificateLearner(CompiledAgent):
             channels=deepcopy(geometry.channels),
             options=options,
             belief=prior_belief(geometry.channels, memories, self.action_rng.spawn(1)[0]),
-            guard=idle_safeguard(count, signals, size, tuned=tuned),
+            guard=safeguard.idle_safeguard(count, signals, size, tuned=tuned),
+            reaction=Reaction(np.zeros((HABITS, size)), *np.zeros((3, HABITS - 1))),
             ledger=empty_ledger(self.game, geometry.origin, geometry.unit),
         )
         self._work = Workspace(
@@ -179,14 +173,15 @@ class CertificateLearner(CompiledAgent):
     def form(self) -> str:
         """How it is playing now.
 
-        It follows its belief as "stationary", or as "drifting" once it has seen a sharp change.
+        It follows its belief as "stationary", or as "drifting" while it discounts its past.
         The form is "hedge" while the safeguard plays, and "plain" if `tuned=False`.
         """
         status = self.state.guard.status[0]
         if status.hedging:
             return "plain" if status.held_until == np.inf else "hedge"
-        belief = self.state.belief
-        return "stationary" if belief.weights @ belief.changes < 0.5 else "drifting"
+        counts, weights = (part[:-1] for part in self.state.belief[:2])  # Without the random walk.
+        kept = np.average(counts.sum(axis=(1, 2)), weights=weights + 1e-300)
+        return "drifting" if kept < _INTACT * self.state.clock[0].block_start else "stationary"
 
     def floor(self, confidence: float = 0.95) -> Floor:
         """The average reward that its decisions have provably earned, from their signals alone.
@@ -200,7 +195,9 @@ class CertificateLearner(CompiledAgent):
         sums, geometry = self.state.ledger.sums[0], self._geometry
         if not sums.decisions:
             return Floor(self.game.reward_floor, self.game.reward_floor, 0)
-        lower = sums.estimate - deviation_bound(sums.squares, sums.drop, confidence)
+        lower = sums.estimate - deviation_bound(
+            sums.squares, self.state.ledger.rises, sums.drop, confidence
+        )
         totals = np.array([sums.estimate, max(lower, sums.certain)])
         level, lower = geometry.origin + geometry.unit * totals / sums.decisions
         return Floor(float(level), float(lower), int(sums.decisions))
@@ -216,7 +213,7 @@ class CertificateLearner(CompiledAgent):
         """Add to the pool the best certificates at the belief and at the run's average."""
         state, geometry = self.state, self._geometry
         clock, guard, positions = state.clock[0], state.guard, state.channels.positions
-        options, t, rounds = state.options, int(clock.signals), guard.status[0].rounds
+        options, t, rounds = state.options, int(clock.signals), guard.status[0].judged
         for z in (state.belief.mean, guard.total / max(rounds, 1)):
             heights = options.levels + options.slopes @ z
             if geometry.hopeless or not options.in_pool[heights.argmax()]:

@@ -2,27 +2,11 @@
 
 import numpy as np
 
-from pobe_agents.engine.algebra import add_scaled, dot
+from pobe_agents.engine.algebra import add_scaled, dot, scale
 from pobe_gym.arrays import Floats
 from pobe_gym.compiling import routine
 
 _LEAST_PIVOT = 1e-14  # Of the diagonal: anything less is rounding.
-
-
-@routine
-def total(vector: Floats) -> float:
-    """The sum of a vector."""
-    whole = 0.0
-    for i in range(len(vector)):
-        whole += vector[i]
-    return whole
-
-
-@routine
-def scale(vector: Floats, by: float) -> None:
-    """vector *= by."""
-    for i in range(len(vector)):
-        vector[i] *= by
 
 
 @routine

@@ -1,0 +1,38 @@
+"""Bring the state of an agent that was saved in an earlier format up to date."""
+
+from typing import Any
+
+import numpy as np
+
+_NEW_IN_FORMAT_2 = (
+    "channels/gains",
+    "ledger/rises",
+    "reaction/habits",
+    "reaction/harms",
+    "reaction/latest",
+    "reaction/squares",
+)
+
+
+def upgraded_certificate(stored: dict[str, Any], fresh: dict[str, Any]) -> dict[str, Any]:
+    """The entries that `certificate` has in format 2, from those of format 1 and of a new agent.
+
+    Its belief, its scores, its floor and its unfinished block carry over. The test for a reaction
+    starts without evidence.
+    """
+    new = {f"state/{name}": fresh[f"state/{name}"].copy() for name in _NEW_IN_FORMAT_2}
+    slopes, centres = stored["state/channels/slopes"], stored["state/channels/centres"]
+    scores = slopes / np.where(centres > 0, centres, 1)[:, :, None]
+    counts = stored["state/guard/counts"]
+    expected = np.einsum("cs,csd->cd", slopes @ stored["state/belief/mean"], scores)
+    old, status = stored["state/guard/status"], fresh["state/guard/status"].copy()
+    for field in {*old.dtype.names} & {*status.dtype.names}:
+        status[field] = old[field]
+    status["judged"], status["rounds"] = old["rounds"], old["rounds"] + counts.sum()
+    return new | {
+        "state/channels/scores": scores,
+        "state/guard/status": status,
+        "state/guard/expected": expected,
+        "state/guard/trusts": np.ones(len(counts)),
+        "state/guard/residual": np.einsum("cs,csd->d", counts, scores - expected[:, None]),
+    }
