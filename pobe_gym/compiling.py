@@ -121,6 +121,11 @@ def _cached(compiled: Any, function: Callable[..., Any], origin: Callable[..., A
     return compiled
 
 
+def prepare() -> None:
+    """Load the parts of Numba that the first kernel would wait for, even if it is cached."""
+    numba.core.registry.cpu_target.target_context.refresh()
+
+
 def is_first_use(package: str) -> bool:
     """Whether no process has yet loaded the kernels of this version of a package."""
     return not (os.access(_folder(package), os.F_OK) or package in _loaded)

@@ -63,10 +63,7 @@ def _row(bench: Bench, agent: str, games: list[Game], horizon: int, goal: float)
 
     cases = [(game, opponent) for game in games for opponent in ("stationary", "reactive")]
     cells = [
-        *(
-            slowest([partial(by_hand, agent, game) for game in games], size, 1)
-            for size in (PYTHON_ROUNDS, 5 * PYTHON_ROUNDS)
-        ),
+        slowest([partial(by_hand, agent, game) for game in games], PYTHON_ROUNDS, 1),
         slowest([partial(run, game, agent, Cycler) for game in games], PYTHON_ROUNDS, 0.5),
         slowest([partial(run, games[-1], agent, "stationary", delay=100)], horizon // 10),
         slowest([partial(_compared, agent, *case) for case in cases], horizon, goal),
@@ -94,5 +91,5 @@ def rounds(bench: Bench) -> str:
         for agent in agents:
             games = [game for game in map(load_game, specs) if _fits(agent, game)]
             rows.append(_row(bench, agent, games, horizon, goal))
-    headings = ["by hand", "by hand, longer", "Python opponent", "`delay=100`", "`compare`"]
+    headings = ["by hand", "Python opponent", "`delay=100`", "`compare`"]
     return table(["agent", *headings, "its rounds and goal", "15 prices"], rows)

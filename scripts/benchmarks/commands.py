@@ -45,8 +45,11 @@ def starts(bench: Bench) -> str:
         row(what, _pobe(given, 1 if bench.quick else 2), most) for what, given, most in _COMMANDS
     ]
     with TemporaryDirectory() as cache:
-        first = process([_POBE, *_TINY.split()], variables={"NUMBA_CACHE_DIR": cache})
+        first, second = (
+            process([_POBE, *_TINY.split()], variables={"NUMBA_CACHE_DIR": cache}) for _ in range(2)
+        )
     rows.append(row("the tiny `pobe compare` with its report, the first time ever", first, 30))
+    rows.append(row("the second time, when it compiles the agent", second, math.inf))
     largest = process([_POBE, "analyze", "dynamic_pricing(prices=1000)"], 20, may_refuse=True)
     cells = [*judged(largest.seconds, "s", most=10), figure(largest.peak_mib)]
     rows.append([f"`pobe analyze` {'refuses' if largest.status else 'on'} 1,000 prices", *cells])

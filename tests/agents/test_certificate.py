@@ -270,6 +270,16 @@ def test_it_notices_a_change_and_seldom_imagines_one():
     assert sum(form("stationary", seed) != "stationary" for seed in range(100)) <= 5
 
 
+@pytest.mark.parametrize("timing", [{"delay": 300}, {"batch": 300}])
+def test_hedge_slows_down_when_its_signals_are_late(timing):
+    assert regrets("treatment", "reactive(window=50)", 20_000, 10, **timing).mean() < 2000
+
+
+def test_a_belief_that_profits_from_a_cycle_keeps_the_play():
+    opponent = "switching(strategies=[[0.9, 0.1], [0.1, 0.9]], period=300, growth=1)"
+    assert regrets("treatment", opponent, 10**4, 20).mean() < -2000
+
+
 def test_late_signals_cost_little():
     assert regrets("treatment", "stationary(q=[0.8, 0.2])", 20_000, 10, delay=300).mean() < 1000
 

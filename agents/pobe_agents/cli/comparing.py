@@ -66,7 +66,8 @@ def _run(experiment: Path | None, settings: dict[str, Any], **running: Any) -> N
 
         running |= {"jobs": 1} if interpret_if_tiny(settings) else {}
 
-    from pobe_agents.experiments.comparison import JobsFailedError, run_plan
+    from pobe_agents.experiments.comparison import JobsFailedError
+    from pobe_agents.experiments.execution import run_plan
     from pobe_agents.experiments.plan import make_plan
     from pobe_agents.report.terminal import print_ranking
 

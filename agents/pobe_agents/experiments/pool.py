@@ -1,5 +1,7 @@
 """Worker processes on this machine."""
 
+import atexit
+import gc
 import importlib
 import os
 import signal
@@ -50,7 +52,11 @@ def _watch(lifeline: Any) -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The owner decides what Ctrl-C stops.
     threading.Thread(target=wait, daemon=True).start()
+    gc.set_threshold(300_000)  # Imports make many objects and little garbage.
     importlib.import_module("pobe_agents.experiments.parcels")
+    importlib.import_module("pobe_gym.compiling").prepare()
+    gc.freeze()  # So that no collection goes through the libraries again,
+    atexit.register(gc.freeze)  # not even the one that would delay the exit.
 
 
 def _work(import_paths: list[str], parcel: "Parcel") -> "Finished":

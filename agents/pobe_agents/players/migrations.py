@@ -29,7 +29,13 @@ def upgraded_certificate(stored: dict[str, Any], fresh: dict[str, Any]) -> dict[
     for field in {*old.dtype.names} & {*status.dtype.names}:
         status[field] = old[field]
     status["judged"], status["rounds"] = old["rounds"], old["rounds"] + counts.sum()
+    floors = np.column_stack([stored["state/options/slopes"], stored["state/options/levels"]])
+    hedged = stored["state/options/by_hedge"] @ floors
     return new | {
+        "open/tickets": [np.append(ticket, hedged) for ticket in stored["open/tickets"]],
+        "state/ticket/hedged": hedged,
+        "state/guard/hedged": hedged,
+        "state/guard/stale": counts.sum() * hedged,
         "state/channels/scores": scores,
         "state/guard/status": status,
         "state/guard/expected": expected,

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pobe_agents.engine.algebra import assign, scale
+from pobe_agents.engine.algebra import add_scaled, assign, scale
 from pobe_agents.engine.loop import Arena, play_decisions
 from pobe_agents.players.base import CompiledAgent
 from pobe_agents.players.certificate import safeguard
@@ -43,6 +43,7 @@ class Ticket(NamedTuple):
     share: Floats  # (1,): the probability of its channel
     floors: Floats  # (S,): for each signal, the estimate of the floor played
     advantages: Floats  # (S,): and of Hedge's floor minus the belief's
+    hedged: Floats  # (D + 1,): the slope and the level of Hedge's floor
 
 
 class CertificateState(NamedTuple):
@@ -66,6 +67,7 @@ def _commit(state: CertificateState, action: int) -> None:
     ticket.share[0] = guard.shares[channel]
     assign(ticket.floors, guard.floors[channel])
     assign(ticket.advantages, guard.advantages[channel])
+    assign(ticket.hedged, guard.hedged)
     enter(state.ledger, action, ticket.floors, 0, len(ticket.floors) - 1, 1.0)
     state.ledger.sums[0].decisions += 1
 
@@ -81,6 +83,7 @@ def _update(state: CertificateState, action: int, signal: int, reward: float, ou
         status, weight = guard.status[0], min(guard.shares[channel] / ticket.share[0], 1.0)
         status.advantage += ticket.advantages[signal]
         status.rounds += weight
+        add_scaled(guard.stale, weight, ticket.hedged)
         score, expected = state.channels.scores[channel, signal], guard.expected[channel]
         for i in range(len(score)):
             guard.residual[i] += weight * guard.trusts[channel] * (score[i] - expected[i])
@@ -151,7 +154,7 @@ class CertificateLearner(CompiledAgent):
                 growth=min(_GROWTH + work / 2e4, 1.0),
             ),
             block=np.zeros((count, signals)),
-            ticket=Ticket(np.zeros(1), np.zeros(signals), np.zeros(signals)),
+            ticket=Ticket._make(map(np.zeros, (1, signals, signals, size + 1))),
             channels=deepcopy(geometry.channels),
             options=options,
             belief=prior_belief(geometry.channels, memories, self.action_rng.spawn(1)[0]),

@@ -19,7 +19,8 @@ _HEDGE_RATE = 0.35  # Over the mixability gaps. It is low: following a clear lea
 _FORESIGHT = 12.0  # Times t^(1/3): the rounds of the belief's forecast that Hedge counts in.
 _ALARM = 2.8  # The lag, in standard errors, at which Hedge takes over.
 _REACTION = 3.25  # The same for a reaction, which a fixed mix of outcomes seldom takes so far.
-_SUSPICION = 2.0  # From here on, a reaction is looked into, and Hedge does not let go.
+_LEAD = 1.5  # A belief that is this far ahead plays on all the same, as when it follows a cycle.
+_SUSPICION = 2.0  # From this level, a reaction is looked into, and Hedge does not let go.
 _RELEASE = 3.2  # The belief's recovery, in standard errors, at which Hedge lets go,
 _HOLD = 3.0  # once t has grown by this factor. That bounds the number of hand-overs.
 _FIRST_SQUARES = 20.0  # So that a few rounds can neither raise the alarm,
@@ -41,6 +42,8 @@ class Safeguard(NamedTuple):
     root: Floats  # (D, D): Cholesky factor of M = Σ shares·slopes²/centres
     floors: Floats  # (C, S): for each signal, the estimate of the floor played, at full trust
     advantages: Floats  # (C, S): and of Hedge's floor minus the belief's
+    hedged: Floats  # (D + 1,): the slope and the level of Hedge's floor
+    stale: Floats  # (D + 1,): the block's sum of those, as they were at each signal's decision
 
 
 def idle_safeguard(channels: int, signals: int, size: int, *, tuned: bool) -> Safeguard:
@@ -59,25 +62,28 @@ def idle_safeguard(channels: int, signals: int, size: int, *, tuned: bool) -> Sa
     )
     (summed, residual), (shares, trusts) = np.zeros((2, size)), np.zeros((2, channels))
     expected, tables = np.zeros((channels, size)), np.zeros((2, channels, signals))
-    return Safeguard(status, summed, residual, expected, shares, trusts, np.eye(size), *tables)
+    parts = summed, residual, expected, shares, trusts, np.eye(size)
+    return Safeguard._make((status, *parts, *tables, *np.zeros((2, size + 1))))
 
 
 @subroutine
 def score_block(guard: Safeguard, options: Options, mean: Floats) -> None:
-    """Add the block's estimates to the scores, and its mixability gap to AdaHedge's sum."""
+    """Add the block's estimates to the scores, and its mixability gap to AdaHedge's sum.
+
+    The gap is that of Hedge's weights when the decisions were made, so late signals slow it down.
+    """
     status, block_sum = guard.status[0], guard.residual
     rounds, status.judged = status.rounds - status.judged, status.rounds
     solve(guard.root, block_sum)
     add_scaled(block_sum, rounds, mean)
     add_scaled(guard.total, 1.0, block_sum)
-    gap = -dot(options.by_hedge, options.levels) * rounds
-    for k in range(len(options.scores)):
-        gap -= options.by_hedge[k] * dot(options.slopes[k], block_sum)
-    gap -= _hedge(options, status.mixability, 0.0)
+    gain = guard.stale[-1] + dot(block_sum, guard.stale) / (rounds + 1e-300)
+    gap = -gain - _hedge(options, status.mixability, 0.0)
     for k in range(len(options.scores)):
         options.scores[k] += rounds * options.levels[k] + dot(options.slopes[k], block_sum)
     status.mixability += max(gap + _hedge(options, status.mixability, 0.0), 0.0)
     scale(block_sum, 0.0)
+    scale(guard.stale, 0.0)
 
 
 @subroutine
@@ -94,7 +100,7 @@ def judge(status: Any, reaction: float) -> None:
             status.hedging, status.lag = False, 0.0
     else:
         status.lag += advantage
-        if reaction > _REACTION or status.lag > _ALARM * math.sqrt(status.squares):
+        if status.lag > (_ALARM if reaction < _REACTION else -_LEAD) * math.sqrt(status.squares):
             status.hedging, status.held_until = True, _HOLD * status.rounds
             status.recovery = status.recovery_squares = 0.0
 
@@ -161,6 +167,10 @@ def tabulate(
             work.precisions[c, s] = guard.shares[c] / centres[c, s] if centres[c, s] else 0.0
             add_scaled(guard.expected[c], dot(channels.slopes[c, s], mean), scores[c, s])
     factor(work.precisions, channels.slopes, 0.0, guard.root)
+    scale(guard.hedged, 0.0)
+    guard.hedged[-1] = dot(options.by_hedge, options.levels)
+    for k in range(len(options.levels)):
+        add_scaled(guard.hedged[:-1], options.by_hedge[k], options.slopes[k])
     hedging = 1.0 * guard.status[0].hedging
     for out, of_hedge, of_belief in (
         (guard.floors, hedging, 1 - hedging),
