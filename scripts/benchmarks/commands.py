@@ -63,7 +63,7 @@ def _comparison(**arguments: int) -> Process:
 
 def workers(bench: Bench) -> str:
     """Two workers against one, and the memory of a long run."""
-    rate = bench.rate(lambda rounds: run("routing", "certificate", horizon=rounds), 2 * 10**6)
+    rate = bench.rate(lambda rounds: run("routing", "certificate", horizon=rounds), 4 * 10**6)
     horizon = bench.size(round(rate * _GRID_SECONDS / _GRID_JOBS))
     one, two = (_comparison(horizon=horizon, seeds=_GRID_JOBS, jobs=n) for n in (1, 2))
     short, long = (

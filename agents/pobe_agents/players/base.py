@@ -89,7 +89,9 @@ class CompiledAgent:
             self.shelve()
         if self.takes_context:
             self.look_at(context)
-        kernels, number = self._pinned(), self.decisions
+        kernels, number = self._kernels, self.decisions
+        if kernels is None or kernels.state is not self.state:
+            kernels = self._pinned()
         action, probability = kernels.draw()
         if kernels.commits:
             kernels.commit(action)

@@ -42,7 +42,7 @@ class ExplorationByOptimisation(Explorer):
 
     It is exponential weights with η = min(max_rate, rate·√(ln A/(1 + ΣV))), in the authors'
     practical form. V is the exact objective of the mix and estimators in use. The program is solved
-    again when V has doubled or t has grown by a quarter. `max_rate` is at most, and by default,
+    again when V has doubled or t has grown by 60%. `max_rate` is at most, and by default,
     min(1/2, 1/A).
     """
 

@@ -13,8 +13,8 @@ from pobe_agents.players.published.timing import close_round, new_clock, open_ro
 from pobe_gym.arrays import Floats, Ints, record
 from pobe_gym.errors import SolverError
 
-# The program is solved again when V has doubled, or t has grown by a quarter and a few rounds.
-_RISE, _GROWTH, _FEW_ROUNDS = 2.0, 1.25, 4
+# The program is solved again when V has doubled, or t has grown by 60% and a few rounds.
+_RISE, _GROWTH, _FEW_ROUNDS = 2.0, 1.6, 4
 _LEAST_KEPT = 0.6  # Of a solved probability. Above a half, the estimates stay within their bound.
 _FULL_PROGRAM = 6000  # Outcomes × Pareto actions × signals: about 40 ms a solve, and cubic beyond.
 
