@@ -240,6 +240,15 @@ def test_the_evidence_of_a_reaction_tells_a_reacting_opponent_from_a_fixed_one(g
     assert np.median([*evidence_against("reactive(window=10)")]) > 4
 
 
+def test_a_disaster_that_it_had_ruled_out_ends_the_block():
+    game = Game.from_feedback([["ok", "crash"], ["ok", "crash"]], [[1, -300], [0, 0]])
+    agent = CertificateLearner(game, 0)
+    run(game, agent, "stationary(q=[1, 0])", 40_000)
+    after = run(game, agent, "stationary(q=[0, 1])", 100)
+    assert agent.state.clock[0]["block_length"] > 15
+    assert 0 < after.action_counts[-1, 0] < 6
+
+
 def test_a_rare_outcome_that_stays_away_raises_no_alarm():
     game = Game.from_feedback([["ok", "crash"], ["-", "-"]], [[1, -1000], [0, 0]])
     alarms = 0

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pobe_agents.engine.algebra import add_scaled, assign, scale
+from pobe_agents.engine.algebra import add_scaled, assign, dot, scale
 from pobe_agents.engine.loop import Arena, play_decisions
 from pobe_agents.players.base import CompiledAgent
 from pobe_agents.players.certificate import safeguard
@@ -32,6 +32,8 @@ from pobe_gym.solvers.hull import nearest_mix
 _PACE = 0.1  # Times √t: a block's signals, up to t^(1/3), the fastest growth that the proof allows.
 _GROWTH = 0.1  # Times t: the same in a large game, while that is less.
 _WORK = 1e6  # Multiplications in a regression past which a game is large, and its blocks longer.
+_LARGE = 2.0  # The pace, or 1 + its multiplications over _WORK, of such a game.
+_SHOCK = 0.01  # Of its chance under the prior: a signal forecast below this ends the block at once.
 _MEMORIES = 8  # The shortest then spans a few blocks at a million rounds.
 _FEWER_MEMORIES = 4  # In a large game.
 _INTACT = 0.6  # Of its signals: what a belief that has seen no change still holds.
@@ -75,6 +77,7 @@ def _commit(state: CertificateState, action: int) -> None:
 @kernel
 def _update(state: CertificateState, action: int, signal: int, reward: float, outcome: int) -> bool:
     ticket, guard, channel = state.ticket, state.guard, state.channels.of_action[action]
+    score, expected = state.channels.scores[channel, signal], guard.expected[channel]
     state.block[channel, signal] += 1
     if ticket.share[0] > 0:  # NaN in a logged round.
         enter(state.ledger, action, ticket.floors, 0, len(ticket.floors) - 1, -1.0)
@@ -84,13 +87,13 @@ def _update(state: CertificateState, action: int, signal: int, reward: float, ou
         status.advantage += ticket.advantages[signal]
         status.rounds += weight
         add_scaled(guard.stale, weight, ticket.hedged)
-        score, expected = state.channels.scores[channel, signal], guard.expected[channel]
         for i in range(len(score)):
             guard.residual[i] += weight * guard.trusts[channel] * (score[i] - expected[i])
         watch(state.reaction, state.channels.gains[action], score, expected, status.rounds)
     clock = state.clock[0]
     clock.signals += 1
-    return bool(clock.signals >= clock.block_start + clock.block_length)
+    is_shock = clock.pace < _LARGE and 1 + dot(score, state.belief.mean) < _SHOCK
+    return bool(is_shock or clock.signals >= clock.block_start + clock.block_length)
 
 
 @kernel
