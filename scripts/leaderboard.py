@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 from rich.progress import track
 
-from leaderboard_page import write_page
+from leaderboard_page import OURS, write_page
 from pobe_agents import make_agent, read_experiment, run, worst_case
 from pobe_agents.experiments.sources import LOADED_SOURCE
 from pobe_gym import UnfitGameError
@@ -26,6 +26,8 @@ from pobe_gym.files import write_whole
 ROOT = Path(__file__).parent.parent
 SEARCH_SECONDS = 8  # Of CPU time, turned into runs, so that a busy machine searches no less.
 SEARCH_RUNS = (150, 1000)  # The least and the most.
+CHALLENGED = 4  # In each game, the best agents that also meet the others' worst opponents.
+HEATS = ((3, 4), (12, 1))  # The seeds of each heat among those opponents, and how many go on.
 
 
 def measure(game: str, agent: str, horizon: int, seeds: int, folder: Path) -> dict[str, Any] | None:
@@ -50,6 +52,36 @@ def measure(game: str, agent: str, horizon: int, seeds: int, folder: Path) -> di
     return {"game": game, "agent": agent, **json.loads(file.read_bytes())}
 
 
+def challenged(rows: list[dict[str, Any]], horizon: int, seeds: int) -> list[dict[str, Any]]:
+    """One game's rows, once ours and the best agents have met every opponent found in it."""
+    opponents, met = sorted({row["opponent"] for row in rows}), set[str]()
+
+    def looks(row: dict[str, Any]) -> float:
+        return float(max(np.mean(row["worst"]), np.mean(row["stationary"])))
+
+    def regrets(row: dict[str, Any], opponent: str, first: int, count: int) -> list[float]:
+        played = (
+            run(row["game"], row["agent"], opponent, horizon, first + seed) for seed in range(count)
+        )
+        return [history.scores(False)["pobe_regret"][-1] for history in played]
+
+    while True:
+        due = [*sorted(rows, key=looks)[:CHALLENGED], *(r for r in rows if r["agent"] == OURS)]
+        row = next((row for row in due if row["agent"] not in met), None)
+        if row is None:
+            return rows
+        met.add(row["agent"])
+        shows_mix = make_agent(row["agent"], row["game"]).shares_mix
+        field = [spec for spec in opponents if shows_mix or spec != "best_response"]
+        for count, places in HEATS:
+            means = {spec: np.mean(regrets(row, spec, 1000 * count, count)) for spec in field}
+            field = sorted(field, key=lambda spec: -means[spec])[:places]
+        if field[0] != row["opponent"]:
+            fresh = regrets(row, field[0], 10**6, seeds)
+            if np.mean(fresh) > np.mean(row["worst"]):
+                row |= {"worst": fresh, "opponent": field[0]}
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--jobs", type=int, default=-1, help="worker processes: one per core")
@@ -63,4 +95,7 @@ if __name__ == "__main__":
     with joblib.parallel_config("loky", inner_max_num_threads=1):
         finished = joblib.Parallel(options.jobs, return_as="generator")(calls)
         rows = [row for row in track(finished, "Measuring", len(calls)) if row]
+        games = ([row for row in rows if row["game"] == game] for game in grid["games"])
+        calls = [joblib.delayed(challenged)(own, *settings[:2]) for own in games]
+        rows = [row for own in joblib.Parallel(options.jobs)(calls) for row in own]
     write_page(pd.DataFrame(rows), settings[0])
