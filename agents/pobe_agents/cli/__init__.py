@@ -17,7 +17,16 @@ from pobe_gym import PobeError
 from pobe_gym.checks import printable
 from pobe_gym.errors import RankWarning
 
-app = click.Group(
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:  # Click would report it as a failure.
+            sys.exit(130)
+
+
+app = _Commands(
     commands=[compare, report, analyze, worst_case, train, list_names],
     help="Learn and compare players when the reward is hidden.",
     context_settings={"show_default": True, "max_content_width": 100},

@@ -46,7 +46,7 @@ def drawer() -> Iterator[Callable[["Findings"], DistantReport]]:
     except BrokenExecutor:
         raise PobeError("drawing the report failed. The runs are stored: try pobe report") from None
     finally:
-        process.shutdown(wait=False, cancel_futures=True)
+        process.shutdown(cancel_futures=True)
 
 
 def _prepare() -> None:

@@ -39,6 +39,8 @@ class _Pool:
         )
 
     def stop(self) -> None:
+        # Loky would forget the waiting jobs but not their numbers, and print a KeyError.
+        self.executor._work_ids.queue.clear()
         self.executor.shutdown(kill_workers=True)
 
 
