@@ -30,6 +30,12 @@ CHALLENGED = 4  # In each game, the best agents that also meet the others' worst
 HEATS = ((3, 4), (12, 1))  # The seeds of each heat among those opponents, and how many go on.
 
 
+def regrets(game: str, agent: str, opponent: str, horizon: int, seeds: range) -> list[float]:
+    """The final POBE regret on each seed."""
+    histories = (run(game, agent, opponent, horizon, seed) for seed in seeds)
+    return [history.scores(False)["pobe_regret"][-1] for history in histories]
+
+
 def measure(game: str, agent: str, horizon: int, seeds: int, folder: Path) -> dict[str, Any] | None:
     """The agent's regrets against stationary opponents and its worst one; `None` if it is unfit."""
     try:
@@ -42,12 +48,11 @@ def measure(game: str, agent: str, horizon: int, seeds: int, folder: Path) -> di
     file = folder / f"{key[:24]}.json"
     if not file.exists():
         started = time.process_time()
-        histories = (run(game, agent, "stationary", horizon, seed) for seed in range(seeds))
-        regrets = [history.scores(False)["pobe_regret"][-1] for history in histories]
+        usual = regrets(game, agent, "stationary", horizon, range(seeds))
         runs = int(np.clip(SEARCH_SECONDS * seeds / (time.process_time() - started), *SEARCH_RUNS))
         found = worst_case(game, agent, horizon, seconds=1e9, runs=runs, progress=False)
         worst = [timeline.regret[-1] for timeline in found.timelines.values()]
-        figures = {"stationary": regrets, "worst": worst, "opponent": found.opponent}
+        figures = {"stationary": usual, "worst": worst, "opponent": found.opponent}
         write_whole(file, json.dumps(figures | {"tried": found.tried}))
     return {"game": game, "agent": agent, **json.loads(file.read_bytes())}
 
@@ -59,25 +64,21 @@ def challenged(rows: list[dict[str, Any]], horizon: int, seeds: int) -> list[dic
     def looks(row: dict[str, Any]) -> float:
         return float(max(np.mean(row["worst"]), np.mean(row["stationary"])))
 
-    def regrets(row: dict[str, Any], opponent: str, first: int, count: int) -> list[float]:
-        played = (
-            run(row["game"], row["agent"], opponent, horizon, first + seed) for seed in range(count)
-        )
-        return [history.scores(False)["pobe_regret"][-1] for history in played]
-
     while True:
         due = [*sorted(rows, key=looks)[:CHALLENGED], *(r for r in rows if r["agent"] == OURS)]
         row = next((row for row in due if row["agent"] not in met), None)
         if row is None:
             return rows
         met.add(row["agent"])
-        shows_mix = make_agent(row["agent"], row["game"]).shares_mix
+        game, agent = row["game"], row["agent"]
+        shows_mix = make_agent(agent, game).shares_mix
         field = [spec for spec in opponents if shows_mix or spec != "best_response"]
         for count, places in HEATS:
-            means = {spec: np.mean(regrets(row, spec, 1000 * count, count)) for spec in field}
+            heat = range(1000 * count, 1000 * count + count)
+            means = {spec: np.mean(regrets(game, agent, spec, horizon, heat)) for spec in field}
             field = sorted(field, key=lambda spec: -means[spec])[:places]
         if field[0] != row["opponent"]:
-            fresh = regrets(row, field[0], 10**6, seeds)
+            fresh = regrets(game, agent, field[0], horizon, range(10**6, 10**6 + seeds))
             if np.mean(fresh) > np.mean(row["worst"]):
                 row |= {"worst": fresh, "opponent": field[0]}
 

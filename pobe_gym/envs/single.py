@@ -73,8 +73,8 @@ class PartialMonitoringEnv(gym.Env[Any, int]):
         self.opponent = opponent
         self._rules = rules_of(game).for_python()
         self._n_actions, self._n_outcomes = game.rewards.shape
-        self._noisy = bool(game.reward_noise)
-        is_sure = not (game.has_random_signals or self._noisy) and game.rewards.size <= _FEW_CELLS
+        self._random_signals, self._noisy = game.has_random_signals, bool(game.reward_noise)
+        is_sure = not (self._random_signals or self._noisy) and game.rewards.size <= _FEW_CELLS
         self._settled = is_sure and [
             [settle(self._rules, action, outcome, 0, 0) for outcome in range(self._n_outcomes)]
             for action in range(self._n_actions)
@@ -175,10 +175,13 @@ class PartialMonitoringEnv(gym.Env[Any, int]):
         if self._settled:
             signal, reward = self._settled[action][outcome]
         else:
-            if not self._uniforms:
-                self._uniforms = self._streams.signals.random(_BLOCK)[::-1].tolist()
+            uniform = 0.0
+            if self._random_signals:
+                if not self._uniforms:
+                    self._uniforms = self._streams.signals.random(_BLOCK)[::-1].tolist()
+                uniform = self._uniforms.pop()
             noise = self._streams.rewards.random() if self._noisy else 0.0
-            signal, reward = settle(self._rules, action, outcome, self._uniforms.pop(), noise)
+            signal, reward = settle(self._rules, action, outcome, uniform, noise)
         self._last_action = action
         self.last_played, self.last_heard = (action, outcome, signal), (action, signal)
         self._pair_counts[action][outcome] += 1

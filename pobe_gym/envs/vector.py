@@ -245,12 +245,12 @@ class PartialMonitoringVectorEnv(VectorEnv[Any, Any, Any]):
 
 def _masked(info: dict[str, Any], mask: Bools | None) -> dict[str, Any]:
     """Gymnasium's form: a mask `_key` beside each key, with zeros where it is False."""
-    masks = np.empty((len(info), len(info["signal"])), dtype=bool)
-    masks[:] = True if mask is None else mask
     if mask is not None:
         if not mask.any():
             return {}
         info = {key: np.where(mask, value, 0) for key, value in info.items()}
+    masks = np.empty((len(info), len(info["signal"])), dtype=bool)
+    masks[:] = True if mask is None else mask
     return info | dict(zip(_mask_keys(*info), masks, strict=False))
 
 

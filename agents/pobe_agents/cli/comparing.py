@@ -64,7 +64,8 @@ def _run(experiment: Path | None, settings: dict[str, Any], **running: Any) -> N
     elif running["scheduler"] is None:
         from pobe_agents.experiments.first_use import interpret_if_tiny
 
-        running |= {"jobs": 1} if interpret_if_tiny(settings) else {}
+        if interpret_if_tiny(settings):
+            running["jobs"] = 1
 
     from pobe_agents.experiments.comparison import JobsFailedError
     from pobe_agents.experiments.execution import run_plan

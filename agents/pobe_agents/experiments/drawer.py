@@ -1,8 +1,5 @@
 """A process that loads Matplotlib and draws the report, while this one loads agents and plays."""
 
-import os
-import signal
-import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from contextlib import contextmanager
@@ -10,6 +7,7 @@ from importlib import import_module
 from multiprocessing import parent_process
 from typing import TYPE_CHECKING, Any
 
+from pobe_agents.experiments.lifeline import end_with_owner
 from pobe_gym import PobeError
 
 if TYPE_CHECKING:
@@ -50,13 +48,8 @@ def drawer() -> Iterator[Callable[["Findings"], DistantReport]]:
 
 
 def _prepare() -> None:
-    def end_with(parent: Any) -> None:
-        parent.join()
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=end_with, args=[parent_process()], daemon=True).start()
-
+    parent: Any = parent_process()
+    end_with_owner(parent.join)
     import_module("pobe_agents.report.page")
     import_module("scipy.optimize")  # For the picture of the convex envelope.
     import_module("pobe_agents.report.style").warm_up()

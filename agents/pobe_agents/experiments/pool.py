@@ -4,17 +4,15 @@ import atexit
 import gc
 import importlib
 import os
-import signal
 import sys
-import threading
 from collections.abc import Generator
 from concurrent.futures import BrokenExecutor, as_completed
-from contextlib import suppress
 from multiprocessing import Pipe
 from typing import TYPE_CHECKING, Any
 
 from joblib.externals import loky
 
+from pobe_agents.experiments.lifeline import end_with_owner
 from pobe_gym import PobeError
 
 if TYPE_CHECKING:
@@ -46,14 +44,7 @@ class _Pool:
 
 def _watch(lifeline: Any) -> None:
     """In a worker: exit when the other end of the pipe closes, as it does when its owner dies."""
-
-    def wait() -> None:
-        with suppress(EOFError, OSError):
-            lifeline.recv()
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The owner decides what Ctrl-C stops.
-    threading.Thread(target=wait, daemon=True).start()
+    end_with_owner(lifeline.recv)
     gc.set_threshold(300_000)  # Imports make many objects and little garbage.
     importlib.import_module("pobe_agents.experiments.parcels")
     importlib.import_module("pobe_gym.compiling").prepare()

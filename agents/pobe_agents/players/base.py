@@ -89,9 +89,7 @@ class CompiledAgent:
             self.shelve()
         if self.takes_context:
             self.look_at(context)
-        kernels, number = self._kernels, self.decisions
-        if kernels is None or kernels.state is not self.state:
-            kernels = self._pinned()
+        kernels, number = self._pinned(), self.decisions
         action, probability = kernels.draw()
         if kernels.commits:
             kernels.commit(action)

@@ -113,7 +113,7 @@ def _next_block(state: CertificateState, work: Workspace) -> bool:
     choose(work, belief, channels, options)
     safeguard.propose(guard, channels, options, reaction, state.mix)
     safeguard.tabulate(guard, channels, options, belief.mean, work)
-    allow_for(state.ledger, state.mix, channels.of_action, guard.floors)
+    allow_for(state.ledger, state.mix, channels.of_action, guard.shares, guard.floors)
     for channel in range(len(state.block)):
         scale(state.block[channel], 0.0)
     t, pace = clock.signals, clock.pace

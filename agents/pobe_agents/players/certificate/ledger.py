@@ -74,10 +74,11 @@ def enter(ledger: Ledger, action: int, floors: Floats, first: int, last: int, si
 
 
 @subroutine
-def allow_for(ledger: Ledger, mix: Floats, of_action: Ints, floors: Floats) -> None:
+def allow_for(ledger: Ledger, mix: Floats, of_action: Ints, shares: Floats, floors: Floats) -> None:
     """Raise `drop` to cover all that can happen under `mix`, with these estimates (C, S).
 
     Where one would fall too deep, its channel's are raised, and all are lowered to keep the mean.
+    `shares` (C,) are the channels' probabilities under `mix`.
     """
     sums, raised = ledger.sums[0], 0.0
     for action in range(len(mix)):
@@ -85,8 +86,7 @@ def allow_for(ledger: Ledger, mix: Floats, of_action: Ints, floors: Floats) -> N
         for signal in range(len(row) if mix[action] > 0 else 0):
             if ledger.least[action, signal] <= ledger.most[action, signal]:
                 rise = max(rise, -row[signal] - _DEEP - _DEEPEST * sums.decisions)
-        for other in range(len(mix) if rise else 0):
-            raised += rise * mix[other] * (of_action[other] == of_action[action])
+        raised += rise * shares[of_action[action]]
         for signal in range(len(row)):
             row[signal] += rise
     for channel, signal in np.ndindex(floors.shape):
