@@ -48,8 +48,6 @@ class PartialMonitoringEnv(gym.Env[Any, int]):
 
     Attributes:
         reward_mode: `reward`, with "auto" replaced by what it stands for in this game.
-        last_played: The last round's (action, outcome, signal), which a reset leaves in place.
-        last_heard: Its (action, signal), for wrappers. `DelayedSignals` puts its own in front.
         recent: The last rounds, as (action, outcome, signal, true reward).
         source: The opponent, behind the interface of `Source`.
     """
@@ -82,7 +80,7 @@ class PartialMonitoringEnv(gym.Env[Any, int]):
         table = settings.reward_table(game, self.reward_mode)
         self._table = None if table is None else table.tolist()
         self._posterior: tracking.Posterior | None = None
-        self.last_played, self.last_heard = (-1, -1, -1), (-1, -1)
+        self._last = (-1, -1, -1, 0.0)
         self._spec: EnvSpec | None = None
         self._clear()
 
@@ -112,7 +110,7 @@ class PartialMonitoringEnv(gym.Env[Any, int]):
     def _start_opponent(self) -> None:
         self.source.reset(self.game, self._streams.opponent)
         length = self.source.length
-        self._last_round = None if length is None else self.rounds + length
+        self._last_round = None if length is None else self.rounds + int(length)
         self._last_action: int | None = None
         if self._rows:
             self._rows.restart(np.zeros(1, dtype=np.int64))
@@ -137,6 +135,16 @@ class PartialMonitoringEnv(gym.Env[Any, int]):
     @spec.setter
     def spec(self, spec: EnvSpec | None) -> None:
         self._spec = settings.spec_for_json(spec)
+
+    @property
+    def last_played(self) -> tuple[int, int, int]:
+        """The last round's (action, outcome, signal), which a reset leaves in place."""
+        return self._last[:3]
+
+    @property
+    def last_heard(self) -> tuple[int, int]:
+        """Its (action, signal), for wrappers. `DelayedSignals` puts its own in front."""
+        return self._last[0], self._last[2]
 
     @property
     def pair_counts(self) -> Ints:
@@ -183,10 +191,10 @@ class PartialMonitoringEnv(gym.Env[Any, int]):
             noise = self._streams.rewards.random() if self._noisy else 0.0
             signal, reward = settle(self._rules, action, outcome, uniform, noise)
         self._last_action = action
-        self.last_played, self.last_heard = (action, outcome, signal), (action, signal)
+        self._last = played = (action, outcome, signal, reward)
         self._pair_counts[action][outcome] += 1
         self._signal_counts[signal] += 1
-        self.recent.append((action, outcome, signal, reward))
+        self.recent.append(played)
         self.rounds = rounds = self.rounds + 1
         self.total_true_reward = total = self.total_true_reward + reward
         ended = rounds == self._last_round
@@ -205,7 +213,7 @@ class PartialMonitoringEnv(gym.Env[Any, int]):
         elif self._posterior is not None:
             rows, note = self._rows, self._posterior.note
             reward = rows.inferred_reward(0, action, signal) if rows else note(action, signal)
-        return self._observation(signal) if self._rows else signal, reward, False, bool(ended), info
+        return self._observation(signal) if self._rows else signal, reward, False, ended, info
 
     def render(self) -> Any:
         """The last rounds, the signal frequencies, and the average reward by the envelopes."""

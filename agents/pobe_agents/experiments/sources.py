@@ -19,14 +19,23 @@ OURS = {package.__name__: Path(package.__path__[0]) for package in (pobe_gym, po
 
 def our_source() -> str:
     """A hash of pobe-gym's code and data files, as they stand on disk."""
-    digest = hashlib.sha256()
-    for top in OURS.values():
-        for folder, folders, names in os.walk(top):
-            folders[:] = sorted({*folders} - {"__pycache__"})
-            for name in sorted(names):
-                if name.endswith((".py", ".toml")) and not name.startswith("."):
-                    digest.update(Path(folder, name).read_bytes().replace(b"\r\n", b"\n"))
-    return digest.hexdigest()[:12]
+    found = {file.path: file.stat() for top in OURS.values() for file in _source_files(str(top))}
+    return _hash_of(tuple((path, stat.st_mtime_ns, stat.st_size) for path, stat in found.items()))
+
+
+def _source_files(folder: str) -> Iterator[os.DirEntry[str]]:
+    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+        if entry.is_dir() and entry.name != "__pycache__":
+            yield from _source_files(entry.path)
+        elif entry.name.endswith((".py", ".toml")) and not entry.name.startswith("."):
+            yield entry
+
+
+@cache
+def _hash_of(versions: tuple[tuple[str, int, int], ...]) -> str:
+    """Files are read again only if the time or the size of one has changed."""
+    texts = (Path(path).read_bytes().replace(b"\r\n", b"\n") for path, *_ in versions)
+    return hashlib.sha256(b"".join(texts)).hexdigest()[:12]
 
 
 LOADED_SOURCE = our_source()

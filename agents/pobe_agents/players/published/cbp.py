@@ -166,11 +166,12 @@ def _update(state: CBPState, action: int, signal: int, reward: float, outcome: i
         state.status[0].unheard -= 1
     old, new = 1 / before if before else 0.0, 1 / (before + 1)
     narrowing = np.sqrt(new) - np.sqrt(old)
-    for pair in range(len(state.signs)):
-        total = state.sums[action, pair]
-        state.sums[action, pair] += state.vectors[action, signal, pair]
-        state.estimates[pair] += state.sums[action, pair] * new - total * old
-        state.widths[pair] += state.norms[action, pair] * narrowing
+    sums, vector, norms = state.sums[action], state.vectors[action, signal], state.norms[action]
+    for pair in range(len(sums)):
+        earlier = sums[pair]
+        sums[pair] = later = earlier + vector[pair]
+        state.estimates[pair] += later * new - earlier * old
+        state.widths[pair] += norms[pair] * narrowing
     return _choose(state)
 
 
@@ -246,11 +247,12 @@ class CBP(Specialist):
 
     def _answer_signs(self) -> int:
         state, answers = self.state, self.state.answers
-        if state.status["filled"] == _MOST_ANSWERS:
-            answers.keys[:] = state.status["filled"] = 0
+        status = state.status[0]
+        if status["filled"] == _MOST_ANSWERS:
+            answers.keys[:] = status["filled"] = 0
         key = _key(state.signs, answers.salts)
-        slot = state.status["slot"] = _slot_for(key, answers.keys)
-        state.status["filled"] += 1
+        slot = status["slot"] = _slot_for(key, answers.keys)
+        status["filled"] += 1
         answers.keys[slot] = key
         answers.plausible[slot], answers.observers[slot] = self.plausibility.candidates(state.signs)
         return slot

@@ -20,9 +20,10 @@ class Plausibility:
 
     def __init__(self, classification: Classification, observers: Bools) -> None:
         self._rewards = rewards = classification.game.rewards
-        self._observers, self._pareto = observers, classification.pareto
-        self._pairs = np.array(classification.neighbours, dtype=np.int64).reshape(-1, 2)
-        self._borders = _directions(rewards[self._pairs[:, 0]] - rewards[self._pairs[:, 1]])
+        self._pareto, self._pairs = classification.pareto, classification.neighbours
+        self._observers = [row.nonzero()[0].tolist() for row in observers]
+        first, second = np.array(self._pairs, dtype=np.int64).reshape(-1, 2).T
+        self._borders = _directions(rewards[first] - rewards[second])
         self._around = [pair.actions for pair in classification.neighbourhoods.values()]
         self._twins = {group[0]: group for group in classification.duplicates}
         # By region, sign patterns as bit sets: of points in it, and of sets that exclude it.
@@ -31,22 +32,23 @@ class Plausibility:
 
     def candidates(self, signs: Ints) -> tuple[Bools, Bools]:
         """The actions (A,) that are candidates, and those that are if rarely played."""
-        known, bits = signs != 0, _bits(signs)
-        beaten = set(self._pairs[known, (signs[known] > 0).astype(int)].tolist())
+        bits, listed = _bits(signs), signs.tolist()
+        beaten = {pair[sign > 0] for pair, sign in zip(self._pairs, listed, strict=True) if sign}
         actions = [
             a for a in self._pareto if a not in beaten and self._meets(signs, bits, (a, None))
         ]
         pairs = [
             j
-            for j, (first, second) in enumerate(self._pairs.tolist())
+            for j, (first, second) in enumerate(self._pairs)
             if first in actions and second in actions and self._meets(signs, bits, (first, j))
         ]
         if not actions:  # The signs contradict each other.
             actions, pairs = self._pareto, list(range(len(signs)))
-        always = np.zeros(len(self._rewards), dtype=bool)
-        for group in [self._twins.get(a, [a]) for a in actions] + [self._around[j] for j in pairs]:
-            always[group] = True
-        return always, self._observers[pairs].sum(axis=0) > 0
+        always = [twin for action in actions for twin in self._twins.get(action, [action])]
+        always += [action for j in pairs for action in self._around[j]]
+        marks = np.zeros((2, len(self._rewards)), dtype=bool)
+        marks[0][always] = marks[1][[action for j in pairs for action in self._observers[j]]] = True
+        return marks[0], marks[1]
 
     def _meets(self, signs: Ints, bits: int, region: _Region) -> bool:
         """Whether some q in the region has these signs. Earlier LPs settle most cases."""
@@ -76,4 +78,4 @@ def _directions(rows: Floats) -> Floats:
 
 
 def _bits(signs: Ints | Floats) -> int:
-    return int.from_bytes(np.packbits([signs > 0, signs < 0]).tobytes())
+    return int.from_bytes((signs > 0).tobytes() + (signs < 0).tobytes())
