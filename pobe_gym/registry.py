@@ -3,7 +3,8 @@
 import ast
 import inspect
 import sys
-from collections.abc import Callable, Iterator, MutableMapping
+from collections import UserDict
+from collections.abc import Callable
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -26,7 +27,7 @@ class Description(NamedTuple):
     summary: str
 
 
-class Registry(MutableMapping[str, Any]):
+class Registry(UserDict[str, Any]):
     """The factories of one kind of thing. An entry "module:Class" is imported on first use.
 
     Args:
@@ -43,7 +44,8 @@ class Registry(MutableMapping[str, Any]):
         shape: str,
         accepts: Callable[[Any], bool],
     ) -> None:
-        self.noun, self.entries, self._shape, self._accepts = noun, entries, shape, accepts
+        super().__init__(entries)
+        self.noun, self._shape, self._accepts = noun, shape, accepts
 
     def find(self, name: str, base: Path = Path()) -> Any:
         """The factory that a spec names. A user's module may also lie in the folder `base`."""
@@ -74,7 +76,7 @@ class Registry(MutableMapping[str, Any]):
 
     def describe(self, name: str) -> Description:
         """An entry's arguments and summary. One that is not yet imported is read as source."""
-        entry = self.entries[name]
+        entry = self.data[name]
         if isinstance(entry, str):
             defaults, docstring = _declared(*entry.split(":"))
         else:
@@ -88,23 +90,8 @@ class Registry(MutableMapping[str, Any]):
         return Description(", ".join(listed), docstring.partition("\n")[0])
 
     def __getitem__(self, name: str) -> Any:
-        entry = self.entries[name]
+        entry = self.data[name]
         return resolve_name(entry) if isinstance(entry, str) else entry
-
-    def __setitem__(self, name: str, entry: Factory | str) -> None:
-        self.entries[name] = entry
-
-    def __delitem__(self, name: str) -> None:
-        del self.entries[name]
-
-    def __contains__(self, name: object) -> bool:
-        return name in self.entries
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.entries)
-
-    def __len__(self) -> int:
-        return len(self.entries)
 
 
 def _declared(module: str, name: str) -> tuple[dict[str, Any], str]:

@@ -12,7 +12,7 @@ CASES = {
     "label_efficient": [0.45, 0.55],
     "dynamic_pricing": [0.2, 0.3, 0.3, 0.1, 0.1],
 }
-PUBLISHED = [name for name, entry in AGENTS.entries.items() if ".published." in str(entry)]
+PUBLISHED = [name for name, entry in AGENTS.data.items() if ".published." in str(entry)]
 WITH_A_SOLVER = ("pm_dmed", "exo", "bobw", "convex")
 
 

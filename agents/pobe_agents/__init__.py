@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 else:
     __getattr__ = lazy_attributes(
         __name__,
-        {target.partition(":")[2]: target for target in map(str, AGENTS.entries.values())}
+        {target.partition(":")[2]: target for target in map(str, AGENTS.data.values())}
         | {name: f"pobe_agents.{module}:{name}" for name, module in _MODULE_OF.items()},
     )
 

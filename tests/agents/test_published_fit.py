@@ -10,7 +10,7 @@ from pobe_agents import AGENTS, make_agent, run
 from pobe_agents.players.published.fit import verdicts
 from pobe_gym import Game, UnfitGameError, load_game
 
-PUBLISHED = [name for name, entry in AGENTS.entries.items() if ".published." in str(entry)]
+PUBLISHED = [name for name, entry in AGENTS.data.items() if ".published." in str(entry)]
 
 
 @pytest.mark.parametrize("game", ["routing", "dueling_bandit", "full_information"])

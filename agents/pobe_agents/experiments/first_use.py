@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pobe_agents.experiments.grid import cell_list, seed_list
+from pobe_agents.experiments.grid import DEFAULT_SEEDS, cell_list, seed_list
 from pobe_agents.registry import AGENTS
 from pobe_gym import PobeError, load_game
 from pobe_gym.compiling import interpret_once, is_first_use
@@ -27,11 +27,13 @@ def interpret_if_tiny(settings: dict[str, Any]) -> bool:
 def is_tiny(settings: dict[str, Any]) -> bool:
     """Whether built-in players meet small games, without contexts, for a few thousand rounds."""
     cells = cell_list(*map(settings.get, ("games", "agents", "opponents", "cases")))
-    runs = len(seed_list(settings.get("seeds", 20))) * sum(len(cell.agents) for cell in cells)
+    runs = len(seed_list(settings.get("seeds", DEFAULT_SEEDS))) * sum(
+        len(cell.agents) for cell in cells
+    )
     if runs * settings.get("horizon", _MOST_ROUNDS + 1) > _MOST_ROUNDS:
         return False
     for game, opponent, agents in cells:
-        entries = [str(AGENTS.entries.get(parse_spec(agent).name)) for agent in agents] or [""]
+        entries = [str(AGENTS.data.get(parse_spec(agent).name)) for agent in agents] or [""]
         is_ours = all(entry.startswith("pobe_agents.players.") for entry in entries)
         if not is_ours or ":" in f"{game}{opponent}":
             return False

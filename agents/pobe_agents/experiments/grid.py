@@ -9,6 +9,7 @@ from pobe_gym import InputError
 from pobe_gym.checks import as_count, as_list, is_frame
 
 MAX_JOBS = 1_000_000
+DEFAULT_SEEDS = 20
 DEFAULT_GAMES = ("treatment", "routing")
 DEFAULT_OPPONENTS = ("stationary", "switching", "coin_flip")
 

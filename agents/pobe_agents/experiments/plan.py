@@ -11,7 +11,7 @@ from typing import Any
 from pobe_agents.engine.runner import run_length
 from pobe_agents.engine.timing import Timing
 from pobe_agents.engine.traits import traits_of
-from pobe_agents.experiments.grid import cell_list, check_grid_size, seed_list
+from pobe_agents.experiments.grid import DEFAULT_SEEDS, cell_list, check_grid_size, seed_list
 from pobe_agents.experiments.identity import Fingerprint
 from pobe_agents.experiments.jobs import Contest, Job
 from pobe_agents.experiments.roster import Player, Rival, Roster
@@ -71,7 +71,7 @@ def make_plan(
     *,
     cases: Any = None,
     horizon: int | None = None,
-    seeds: Any = 20,
+    seeds: Any = DEFAULT_SEEDS,
     rl_seeds: int | None = None,
     delay: int = 0,
     batch: int = 1,

@@ -30,7 +30,7 @@ def save_agent(agent: Any, path: FilePath) -> None:
     """Write a `CompiledAgent`: how to make it, then all that it has learnt and drawn."""
     kind, game, book = type(agent), agent.game, agent.open_decisions.entries
     target = f"{kind.__module__}:{kind.__qualname__}"
-    built_in = [name for name, entry in AGENTS.entries.items() if entry == target]
+    built_in = [name for name, entry in AGENTS.data.items() if entry == target]
     parts = dict(_parts(agent))
     arrays = {name: part for name, part in parts.items() if isinstance(part, np.ndarray)} | {
         "game/rewards": game.rewards,

@@ -80,7 +80,7 @@ def _fits(game: Game) -> dict[str, str]:
     No agent is built, or even imported. Those that declare no limits fit any game.
     """
     declared, verdicts = paper.verdicts(game) | published.verdicts(game), {}
-    for name, target in AGENTS.entries.items():
+    for name, target in AGENTS.data.items():
         if name in _NEED_ARGUMENTS or ".contextual." in str(target):
             continue
         verdicts[name] = declared.get(name, "fits")
