@@ -59,6 +59,12 @@ class WorstCaseProgram:
         opponent = x[: -self._blocks].reshape(self._blocks, -1).sum(axis=0)
         return WorstCase(value, normalised(opponent), normalised(-duals[: len(self._rewards)]))
 
+    def certificate(self, start: Floats) -> tuple[Floats, Floats]:
+        """With one block: a mix (A,), and the floor (B,) under it that is highest at `start`."""
+        self._aim_at(self._basis @ start)
+        duals = self._checked(warm=False).duals
+        return normalised(-duals[: self._ceilings]), duals[self._ceilings :] @ self._basis
+
     def values(self, starts: Floats) -> Floats:
         """The optimal values (M,) for the rows of `starts`."""
 

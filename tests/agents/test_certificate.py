@@ -4,8 +4,8 @@ from scipy import stats
 
 import reference
 from pobe_agents import CertificateLearner, load_agent, run
+from pobe_agents.engine.algebra import factor, solve
 from pobe_agents.players.certificate.geometry import Geometry
-from pobe_agents.players.certificate.regression import factor, solve
 from pobe_gym import Game, load_game
 from pobe_gym.games.awkward import CHANGES, KINDS, awkward, awkward_opponent
 
@@ -46,7 +46,8 @@ def test_the_regression_agrees_with_numpy():
     precision = 0.5 * np.eye(6) + np.einsum("cs,csi,csj->ij", weights, slopes, slopes)
     vector = rng.normal(size=6)
     expected = np.linalg.solve(precision, vector)
-    solve(root, vector)
+    variance = vector @ expected
+    assert solve(root, vector) == pytest.approx(variance)
     assert vector == pytest.approx(expected)
 
 
@@ -89,8 +90,10 @@ def test_with_full_information_the_belief_is_close_to_jeffreys_posterior():
     for signal in [0] * 600 + [1] * 2 + [0] * 600:
         agent.observe(0, signal)
     belief, positions = agent.state.belief, agent.state.channels.positions
-    learnt = belief.counts[0].sum()
-    assert (1 + positions[1] @ belief.means[0]) / 2 == pytest.approx(2.5 / (learnt + 1), rel=0.01)
+    common, rare = belief.counts[0, 0]
+    posterior = (rare + 0.5) / (common + rare + 1)
+    assert round(rare) == 2
+    assert (1 + positions[1] @ belief.means[0]) / 2 == pytest.approx(posterior, rel=0.01)
 
 
 @pytest.mark.parametrize(
@@ -220,6 +223,30 @@ def test_it_does_not_fall_again_for_an_opponent_that_answers_each_action(game):
 def test_an_opponent_that_answers_its_rare_checks_gains_little(game, window):
     bound = 0.05 * 10**4 * load_game(game).rewards.max()
     assert regrets(game, f"reactive(window={window})", 10**4, 60).mean() < bound
+
+
+@pytest.mark.parametrize("opponent", ["best_response", "reactive(window=1)"])
+@pytest.mark.parametrize("stake", [60, 700])
+def test_an_opponent_that_waits_for_it_to_risk_a_stake_gains_little(opponent, stake):
+    """Following the leader loses about T here, and a tie costs any learner 0.4·√(stake·T)."""
+    game = Game.from_feedback([["ok", "crash"], ["ok", "crash"]], [[1, -stake], [0, 0]])
+    assert regrets(game, opponent, 10**4, 20).mean() < np.sqrt(stake * 10**4)
+
+
+@pytest.mark.parametrize("outcome", range(5))
+def test_the_belief_stays_near_the_simplex_where_noisy_signals_point_past_a_corner(outcome):
+    least = []
+    for seed in range(10):
+        agent = CertificateLearner("random", seed)
+        run("random", agent, f"stationary(q={np.eye(5)[outcome].tolist()})", 3000, seed)
+        least.append((1 + agent.state.channels.positions @ agent.state.belief.mean).min() / 5)
+    assert np.mean(least) > -0.08
+
+
+def test_it_tests_every_rival_and_not_only_the_closest():
+    """Price 4 ties with the leader, so testing it alone would never find that price 5 is best."""
+    opponent = "switching(strategies=[[0, 1, 0, 0, 0], [0, 0, 0, 0, 1]], period=16, growth=1)"
+    assert np.quantile(regrets("dynamic_pricing", opponent, 10**4, 100), 0.9) < 2000
 
 
 def test_it_climbs_to_the_top_price_once_everyone_would_pay_it():

@@ -6,6 +6,7 @@ The files are never written again. For a new agent, add one with
 
 import json
 import sys
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -56,6 +57,30 @@ def test_a_certificate_learner_of_format_1_keeps_what_it_knew():
     assert carried_on(agent, noted["waiting"])[:3] == pytest.approx(noted["then"][:3])
     history = run("label_efficient", agent, "stationary(q=[0.7, 0.3])", 5000)
     assert history.scores(False)["pseudo_regret"][-1] < 200
+
+
+def test_a_certificate_learner_of_format_2_keeps_what_it_knew():
+    file = STORED / "agents-2" / "certificate.pobe"
+    old, noted = np.load(file), json.loads(file.with_suffix(".json").read_text())
+    agent = load_agent(file)
+    for group in ("belief", "options", "guard", "reaction", "ledger"):
+        for field, value in getattr(agent.state, group)._asdict().items():
+            assert (value == old[f"state/{group}/{field.replace('average', 'mean')}"]).all()
+    assert carried_on(agent, noted["waiting"])[:3] == pytest.approx(noted["then"][:3])
+
+
+def test_format_1_is_read_in_the_axes_of_the_machine_that_saved_it(tmp_path):
+    file, mirrored = STORED / "agents-1" / "certificate.pobe", tmp_path / "mirrored.pobe"
+    with zipfile.ZipFile(file) as old, zipfile.ZipFile(mirrored, "w") as new:
+        for name in old.namelist():
+            with new.open(name, "w") as entry:
+                if name == "state/channels/positions.npy":
+                    np.save(entry, -np.load(file)[name])
+                else:
+                    entry.write(old.read(name))
+    usual, other = (load_agent(path).state.channels for path in (file, mirrored))
+    assert usual.gains.any()
+    assert other.gains @ other.positions.T == pytest.approx(usual.gains @ usual.positions.T)
 
 
 if __name__ == "__main__":

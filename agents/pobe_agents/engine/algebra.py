@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from pobe_agents.engine.compiling import kernel
+from pobe_agents.engine.compiling import kernel, routine
 from pobe_gym.arrays import Floats, Ints
 from pobe_gym.contexts.algebra import assign as assign  # The world's kernels need it too.
 
 _LEAST_EXPONENT = -600.0  # A weight stays above 0, and its reciprocal finite.
 _TIE = 1e-12  # Scores that differ by less differ by rounding.
-_LEAST_PIVOT = 1e-12  # Where rounding has made a matrix lose its rank.
+_LEAST_PIVOT = 1e-14  # Of the diagonal: anything less is rounding.
 
 
 @kernel
@@ -48,6 +48,13 @@ def add_scaled(out: Floats, by: float, vector: Floats) -> None:
     """out += by·vector."""
     for i in range(len(out)):
         out[i] += by * vector[i]
+
+
+@kernel
+def subtract(left: Floats, right: Floats, out: Floats) -> None:
+    """out = left − right."""
+    for i in range(len(out)):
+        out[i] = left[i] - right[i]
 
 
 @kernel
@@ -109,35 +116,68 @@ def argmax(scores: Floats) -> int:
 @kernel
 def share_among_best(scores: Floats, out: Floats) -> None:
     """out = the uniform mix on the highest scores, so that no tie depends on the actions' order."""
-    top, ties = scores[argmax(scores)], 0
+    top, ties = scores[0], 0
+    for i in range(1, len(scores)):
+        top = max(top, scores[i])
+    bar = top - _TIE * (1 + abs(top))
     for i in range(len(scores)):
-        out[i] = scores[i] >= top - _TIE * (1 + abs(top))
-        ties += out[i] > 0
-    for i in range(len(scores)):
-        out[i] /= ties
+        out[i] = is_best = scores[i] >= bar
+        ties += is_best
+    if ties > 1:
+        scale(out, 1 / ties)
 
 
 @kernel
-def cholesky(matrix: Floats, factor: Floats) -> None:
-    """Fill the lower triangle of `factor` with L, where L·Lᵀ is the positive definite `matrix`."""
-    for i in range(len(matrix)):
-        for j in range(i + 1):
-            rest = matrix[i, j] - dot(factor[i, :j], factor[j, :j])
-            factor[i, j] = np.sqrt(max(rest, _LEAST_PIVOT)) if i == j else rest / factor[j, j]
+def cholesky(matrix: Floats, root: Floats) -> None:
+    """Fill the upper triangle of `root` with U, where UᵀU = `matrix`. They may be one array."""
+    for i in range(len(root)):
+        row, least = root[i, i:], _LEAST_PIVOT * matrix[i, i] + 1e-300
+        assign(row, matrix[i, i:])
+        for j in range(i):
+            add_scaled(row, -root[j, i], root[j, i:])
+        pivot = np.sqrt(max(row[0], least))
+        scale(row, 1 / pivot)
+        row[0] = pivot
+
+
+@routine
+def factor(weights: Floats, rows: Floats, ridge: float, root: Floats) -> None:
+    """`cholesky` of ridge·I + Σ w·xxᵀ, over the `weights` w (C, S) and the `rows` x (C, S, D)."""
+    for i in range(len(root)):
+        out = root[i, i:]
+        scale(out, 0.0)
+        out[0] = ridge
+        for group in range(len(weights)):
+            for place in range(weights.shape[1]):
+                if weights[group, place] > 0:
+                    row = rows[group, place, i:]
+                    add_scaled(out, weights[group, place] * row[0], row)
+    cholesky(root, root)
 
 
 @kernel
-def solve_lower(factor: Floats, vector: Floats, out: Floats) -> None:
-    """out = L⁻¹·vector."""
-    for i in range(len(out)):
-        out[i] = (vector[i] - dot(factor[i, :i], out[:i])) / factor[i, i]
+def whiten(root: Floats, vector: Floats) -> float:
+    """Replace x by U⁻ᵀx, and return the variance xᵀ(UᵀU)⁻¹x."""
+    variance = 0.0
+    for i in range(len(vector)):
+        vector[i] /= root[i, i]
+        variance += vector[i] * vector[i]
+        add_scaled(vector[i + 1 :], -vector[i], root[i, i + 1 :])
+    return variance
+
+
+@routine
+def solve(root: Floats, vector: Floats) -> float:
+    """Replace x by (UᵀU)⁻¹x, and return the same variance."""
+    variance = whiten(root, vector)
+    for i in range(len(vector) - 1, -1, -1):
+        vector[i] = (vector[i] - dot(root[i, i + 1 :], vector[i + 1 :])) / root[i, i]
+    return variance
 
 
 @kernel
-def draw_normal(factor: Floats, whitened: Floats, rng: np.random.Generator, out: Floats) -> None:
-    """A draw with precision L·Lᵀ and mean L⁻ᵀ·whitened."""
+def draw_normal(root: Floats, whitened: Floats, rng: np.random.Generator, out: Floats) -> None:
+    """A draw with precision UᵀU and mean U⁻¹·whitened."""
     for i in range(len(out) - 1, -1, -1):
-        rest = whitened[i] + rng.standard_normal()
-        for j in range(i + 1, len(out)):
-            rest -= factor[j, i] * out[j]
-        out[i] = rest / factor[i, i]
+        rest = whitened[i] + rng.standard_normal() - dot(root[i, i + 1 :], out[i + 1 :])
+        out[i] = rest / root[i, i]

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 _NEW_IN_FORMAT_2 = (
-    "channels/gains",
     "ledger/rises",
     "reaction/habits",
     "reaction/harms",
@@ -14,13 +13,29 @@ _NEW_IN_FORMAT_2 = (
 )
 
 
-def upgraded_certificate(stored: dict[str, Any], fresh: dict[str, Any]) -> dict[str, Any]:
-    """The entries that `certificate` has in format 2, from those of format 1 and of a new agent.
+def upgraded(stored: dict[str, Any], version: int, fresh: dict[str, Any]) -> dict[str, Any]:
+    """A file's entries as today's format has them, given those of a new agent of its kind.
 
-    Its belief, its scores, its floor and its unfinished block carry over. The test for a reaction
-    starts without evidence.
+    Only the state of `certificate` has changed.
+    """
+    if "state/belief/tilt" not in stored:
+        return stored
+    if version < 2:
+        stored = stored | _new_in_format_2(stored, fresh)
+    if version < 3:
+        stored = stored | {"state/belief/average": stored["state/belief/mean"]}
+    return stored
+
+
+def _new_in_format_2(stored: dict[str, Any], fresh: dict[str, Any]) -> dict[str, Any]:
+    """The belief, the scores, the floor and the unfinished block carry over.
+
+    The test for a reaction starts without evidence.
     """
     new = {f"state/{name}": fresh[f"state/{name}"].copy() for name in _NEW_IN_FORMAT_2}
+    # The machine that saved it may have chosen other axes for z than this one.
+    positions = stored["state/channels/positions"]
+    turn = fresh["state/channels/positions"].T @ positions / len(positions)
     slopes, centres = stored["state/channels/slopes"], stored["state/channels/centres"]
     scores = slopes / np.where(centres > 0, centres, 1)[:, :, None]
     counts = stored["state/guard/counts"]
@@ -37,6 +52,7 @@ def upgraded_certificate(stored: dict[str, Any], fresh: dict[str, Any]) -> dict[
         "state/guard/hedged": hedged,
         "state/guard/stale": counts.sum() * hedged,
         "state/channels/scores": scores,
+        "state/channels/gains": fresh["state/channels/gains"] @ turn,
         "state/guard/status": status,
         "state/guard/expected": expected,
         "state/guard/trusts": np.ones(len(counts)),

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from pobe_agents.players.migrations import upgraded_certificate
+from pobe_agents.players.migrations import upgraded
 from pobe_agents.registry import AGENTS
 from pobe_gym import Game, InputError
 from pobe_gym.arrays import plain
@@ -18,7 +18,7 @@ from pobe_gym.checks import as_choice, as_count, as_index, located
 from pobe_gym.files import FilePath, write_whole
 from pobe_gym.games.laws import Laws
 
-FORMAT = 2
+FORMAT = 3
 
 _RECORD = "agent.json"
 _MAX_BYTES = 4 * 2**30
@@ -101,8 +101,7 @@ def _restored(archive: zipfile.ZipFile, kind: Any) -> Any:
         raise InputError(f"{kind.__name__} is not an agent that can be saved")
     game = Game(stored["game/rewards"], Laws(stored["game/signals"]), **record["game"])
     agent = kind(game, **record["arguments"])
-    if record["format"] == 1 and "state/guard/disagreement" in stored:
-        stored |= upgraded_certificate(stored, dict(_parts(agent)))
+    stored = upgraded(stored, record["format"], dict(_parts(agent)))
     grown = {name: _resized(getattr(agent.state, name), name, stored) for name in agent.growing}
     agent.state = _refilled(agent.state._replace(**grown), "state", stored)
     for name, part in _parts(agent):

@@ -5,22 +5,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pobe_agents.engine.algebra import add_scaled, assign, dot, scale, total
+from pobe_agents.engine.algebra import add_scaled, assign, dot, factor, scale, solve, total
 from pobe_agents.players.certificate.geometry import Channels
-from pobe_agents.players.certificate.regression import factor, solve
 from pobe_gym.arrays import Floats
 from pobe_gym.compiling import subkernel, subroutine
 
 _MEMORY_RATIO = 4.0  # Memory j > 0 fades over t/4^j rounds. Memory 0 does not fade.
-_HAZARD = 0.125  # Over t: the chance in a round of a change after which memory 0 is the right one.
-_HAZARD_RATIO = 0.2  # The same for each shorter memory, as a part of the one before.
-_AGEING = 0.2  # Over a memory's span: the chance in a round that the next longer one takes over.
+_HAZARD = 0.2  # Over t: the chance in a round of a change after which memory 0 is the right one.
+_HAZARD_RATIO = 0.25  # The same for each shorter memory, as a part of the one before.
+_AGEING = 0.25  # Over a memory's span: the chance in a round that the next longer one takes over.
 _SETTLING = 100.0  # Added to t, so that the first rounds do not expect a change in each.
-_DRIFT_HAZARD = 0.2  # Over t: the chance in a round that a drift begins, or that it ends.
-_DRIFT = 0.023  # Over t: what a round of drift adds to 1/n, for a frequency of n signals.
+_DRIFT_HAZARD = 0.11  # Over t: the chance in a round that a drift begins, or that it ends.
+_DRIFT = 0.03  # Over t: what a round of drift adds to 1/n, for a frequency of n signals.
 _DRIFT_SETTLING = 1e4  # Added to t there, as a slow drift cannot have gone far in a short run.
-_PRIOR_PRECISION = 1.2  # Of z. A single outcome has 1; much more makes it slow to credit a corner.
-_LEAST_CHANCE = 0.25  # Of a signal's smoothed frequency, as a linear fit can predict 0 or less.
+_PRIOR_PRECISION = 1.0  # Of z: that of a single outcome. More makes it slow to credit a corner.
+_USUAL_PRECISION = 2.0  # The same in a fading memory, lest each turn of a cycle start from scratch.
+_LEAST_CHANCE = 0.2  # Of a signal's smoothed frequency, as a linear fit can predict 0 or less.
 _FORGOTTEN = 1e-3  # A count too small to be worth the work.
 
 
@@ -31,6 +31,7 @@ class Belief(NamedTuple):
     weights: Floats  # (J,)
     means: Floats  # (J, D)
     mean: Floats  # (D,): of the mixture
+    average: Floats  # (D,): of `mean` over the run; a fading memory expects a change to end near it
     tilt: Floats  # (D,): a tiny random shift of the prior, which breaks ties
 
 
@@ -38,7 +39,7 @@ def prior_belief(channels: Channels, memories: int, rng: np.random.Generator) ->
     """The belief before any signal."""
     counts, size = np.zeros((memories, *channels.centres.shape)), channels.slopes.shape[2]
     weights, tilt = 1.0 * (np.arange(memories) == 0), rng.normal(0, 1e-9, (size,))
-    return Belief(counts, weights, np.zeros((memories, size)), np.zeros(size), tilt)
+    return Belief(counts, weights, np.zeros((memories, size)), np.zeros(size), np.zeros(size), tilt)
 
 
 @subroutine
@@ -76,6 +77,8 @@ def remember(belief: Belief, block: Floats, length: int, rounds: int) -> None:
     """
     weights, counts, walker = belief.weights, belief.counts, len(belief.weights) - 1
     passed = length / (rounds + _SETTLING)
+    scale(belief.average, 1 - passed)
+    add_scaled(belief.average, passed, belief.mean)
     weights[0] += _HAZARD * passed
     spans, hazard = passed, _HAZARD * passed
     for channel in range(len(block)):
@@ -98,16 +101,19 @@ def remember(belief: Belief, block: Floats, length: int, rounds: int) -> None:
 
 
 @subroutine
-def fit(belief: Belief, channels: Channels, precisions: Floats, roots: Floats) -> None:
+def fit(
+    belief: Belief, channels: Channels, precisions: Floats, roots: Floats, spare: Floats
+) -> None:
     """Regress each memory's frequencies on z. A frequency f of n signals has precision n/f.
 
     `roots` (J, D, D) gets the Cholesky factors of the Gaussians' precisions.
     """
-    centres, slopes = channels.centres, channels.slopes
+    centres, slopes, positions = channels.centres, channels.slopes, channels.positions
     scale(belief.mean, 0.0)
     for j in range(len(belief.weights)):
-        mean = belief.means[j]
+        mean, fades = belief.means[j], 0 < j < len(belief.weights) - 1
         assign(mean, belief.tilt)
+        add_scaled(mean, _USUAL_PRECISION * fades, belief.average)
         for channel in range(len(centres)):
             counts = belief.counts[j, channel]
             seen, prior = total(counts), channels.pseudo_counts[channel]
@@ -118,8 +124,14 @@ def fit(belief: Belief, channels: Channels, precisions: Floats, roots: Floats) -
                     precision = seen / frequency
                     add_scaled(mean, precision * (frequency - centre), slopes[channel, signal])
                 precisions[channel, signal] = precision
-        factor(precisions, slopes, _PRIOR_PRECISION, roots[j])
+        factor(precisions, slopes, _USUAL_PRECISION if fades else _PRIOR_PRECISION, roots[j])
         solve(roots[j], mean)
+        # Where z tells all of q, an outcome's chance is (1 + position·z)/B, and cannot be negative.
+        for b in range(len(positions) if len(positions) == len(mean) + 1 else 0):
+            shortfall = -1 - dot(positions[b], mean)
+            if shortfall > 0:
+                assign(spare, positions[b])
+                add_scaled(mean, shortfall / solve(roots[j], spare), spare)
         add_scaled(belief.mean, belief.weights[j], mean)
 
 

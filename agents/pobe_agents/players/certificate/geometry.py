@@ -7,10 +7,11 @@ import numpy as np
 
 from pobe_gym import Game
 from pobe_gym.arrays import Bools, Floats, Ints, normalised
-from pobe_gym.solvers.linear import solve_matrix_game, solve_once
+from pobe_gym.envelopes.programs import WorstCaseProgram
+from pobe_gym.solvers.linear import solve_matrix_game
+from pobe_gym.solvers.rank import row_basis
 
 _ROUNDING = 1e-9  # Rewards that differ by less than this part of their range count as equal.
-_FAINTEST = 1e-9  # A direction that moves the signals less would take 10^18 rounds to see.
 _INWARD = 1e-6  # A step off the simplex's faces, where a dominated action can tie for best.
 _SAMPLES = 256  # Mixes of outcomes whose best certificates make the first pool.
 _PROGRAMS = 24  # The same, where each takes a linear program.
@@ -69,13 +70,14 @@ class Geometry:
         self.origin = float(rewards[leaders].min())
         self.unit = float(np.ptp(rewards[leaders])) or game.reward_span
         self._rewards = (rewards - self.origin) / self.unit
-        centres = laws.mean(axis=2)
-        positions, slopes = _coordinates(laws, centres)
-        self.hopeless = self._is_hopeless(positions, int(leaders[0]))
+        self._basis = basis = row_basis(laws.reshape(-1, len(kept)))
+        centres, positions = laws.mean(axis=2), basis[1:].T.copy() * len(kept) ** 0.5
+        slopes = (laws - centres[:, :, None]) @ positions / len(kept)
+        self.hopeless = self._is_hopeless(int(leaders[0]))
         # A hidden part that all the best actions share is left out of their differences.
         shared = self._rewards[leaders[0]] * (not self.hopeless)
-        floors = _highest_floors(self._rewards - shared, positions)
-        floors += _highest_floors(shared[None], positions)
+        floors = _highest_floors(self._rewards - shared, basis)
+        floors += _highest_floors(shared[None], basis)
         options = _options(np.eye(len(floors)), floors, positions)
         options.in_pool[:] = np.isin(np.arange(len(floors)), leaders) & (not self.hopeless)
         if self.hopeless:
@@ -97,22 +99,18 @@ class Geometry:
         if not self.hopeless:
             options.in_pool[heights.argmax()] |= heights.max() > bar
             return options
-        mix = np.zeros(len(self._rewards))
-        mix[self._undominated], floor = _best_certificate(
-            self._rewards[self._undominated], positions, q
-        )
+        mix, useful = np.zeros(len(self._rewards)), self._undominated
+        mix[useful], floor = _best_certificate(self._rewards[useful], self._basis, q)
         if floor @ q <= bar:
             return options
         newcomer = _options(mix[None], floor[None], positions)
         return Options._make(map(np.concatenate, zip(options, newcomer, strict=True)))
 
-    def _is_hopeless(self, positions: Floats, leader: int) -> bool:
+    def _is_hopeless(self, leader: int) -> bool:
         """Whether some action that differs invisibly from `leader` is the best somewhere."""
-        differences = self._rewards - self._rewards[leader]
-        visible = _is_visible(differences, positions)
-        if visible.all():
-            return False
         rewards = self._rewards
+        if (visible := _is_visible(rewards - rewards[leader], self._basis)).all():
+            return False
         self._undominated = np.array(
             [not ((rewards >= row).all(1) & (rewards > row).any(1)).any() for row in rewards]
         )
@@ -132,48 +130,24 @@ def _drawn_mixes(outcomes: int) -> Floats:
     return normalised(np.random.default_rng(0).random((_SAMPLES, outcomes)) ** powers + _INWARD)
 
 
-def _coordinates(laws: Floats, centres: Floats) -> tuple[Floats, Floats]:
-    """Each outcome's z (B, D), along the signals' principal axes, and the laws' slopes."""
-    outcomes, contrasts = laws.shape[2], laws - centres[:, :, None]
-    _, strengths, axes = np.linalg.svd(contrasts.reshape(-1, outcomes), full_matrices=False)
-    axes = axes[strengths > _FAINTEST]
-    positions = np.ascontiguousarray((axes - axes.mean(axis=1, keepdims=True)).T) * outcomes**0.5
-    return positions, contrasts @ positions / outcomes
-
-
-def _visible_part(rows: Floats, positions: Floats) -> Floats:
-    return np.asarray(
-        rows.mean(axis=1, keepdims=True) + rows @ positions @ positions.T / len(positions)
-    )
-
-
-def _is_visible(rows: Floats, positions: Floats) -> Bools:
-    misses = np.abs(_visible_part(rows, positions) - rows).max(axis=1)
+def _is_visible(rows: Floats, basis: Floats) -> Bools:
+    misses = np.abs(rows @ basis.T @ basis - rows).max(axis=1)
     return np.asarray(misses <= _ROUNDING * (1 + np.ptp(rows, axis=1)))
 
 
-def _highest_floors(rows: Floats, positions: Floats) -> Floats:
+def _highest_floors(rows: Floats, basis: Floats) -> Floats:
     """Under each row of rewards, the floor that is highest at the uniform mix."""
-    floors, uniform = _visible_part(rows, positions), normalised(np.ones(len(positions)))
-    for place in (~_is_visible(rows, positions)).nonzero()[0]:
-        floors[place] = _best_certificate(rows[[place]], positions, uniform)[1]
+    floors = rows @ basis.T @ basis
+    for place in (~_is_visible(rows, basis)).nonzero()[0]:
+        floors[place] = _best_certificate(rows[[place]], basis, normalised(basis[0]))[1]
     return np.asarray(floors - (floors - rows).max(axis=1, keepdims=True))
 
 
-def _best_certificate(rewards: Floats, positions: Floats, q: Floats) -> tuple[Floats, Floats]:
+def _best_certificate(rewards: Floats, basis: Floats, q: Floats) -> tuple[Floats, Floats]:
     """The mix and the floor that are highest at q: the dual of the POBE's linear program."""
-    actions, outcomes = rewards.shape
     span = np.ptp(rewards) or 1.0
-    visible = np.vstack([np.ones(outcomes), positions.T])
-    rows = np.vstack([1 + (rewards - rewards.min()) / span, visible])
-    ceiling = -1.0 * (np.arange(len(rows)) < actions)
-    upper = np.append(np.zeros(actions), visible @ q)
-    bounds = np.where(ceiling, -np.inf, upper), upper
-    duals = solve_once(
-        np.append(np.zeros(outcomes), 1), np.column_stack([rows, ceiling]), bounds
-    ).duals
-    mix, floor = normalised(-duals[:actions]), span * duals[actions:] @ visible
-    return mix, floor - (floor - mix @ rewards).max()
+    mix, floor = WorstCaseProgram((rewards - rewards.min()) / span, basis).certificate(q)
+    return mix, span * floor - (span * floor - mix @ rewards).max()
 
 
 def _options(mixes: Floats, floors: Floats, positions: Floats) -> Options:

@@ -105,12 +105,12 @@ def _next_block(state: CertificateState, work: Workspace) -> bool:
     """Learn from the block that has ended, choose the next mix, and say if a review is due."""
     clock, channels, options = state.clock[0], state.channels, state.options
     belief, guard, reaction = state.belief, state.guard, evidence(state.reaction)
-    safeguard.score_block(guard, options, belief.mean)
+    safeguard.score_block(guard, options, belief.mean, work.direction)
     safeguard.judge(guard.status[0], reaction)
     weigh(belief, channels, state.block)
     remember(belief, state.block, clock.signals - clock.block_start, clock.signals)
-    fit(belief, channels, work.precisions, work.roots)
-    choose(work, belief, channels, options)
+    fit(belief, channels, work.precisions, work.roots, work.direction)
+    choose(work, belief, channels, options, clock.signals)
     safeguard.propose(guard, channels, options, reaction, state.mix)
     safeguard.tabulate(guard, channels, options, belief.mean, work)
     allow_for(state.ledger, state.mix, channels.of_action, guard.shares, guard.floors)
@@ -120,6 +120,12 @@ def _next_block(state: CertificateState, work: Workspace) -> bool:
     length = min(clock.growth * t, _PACE * pace**2 * math.sqrt(t), pace * t ** (1 / 3))
     clock.block_start, clock.block_length = clock.signals, 1 + int(length)
     return bool(clock.signals >= clock.review)
+
+
+def _workspace(state: CertificateState) -> Workspace:
+    (memories, size), options = state.belief.means.shape, len(state.options.levels)
+    shapes = (memories, size, size), state.block.shape, size, len(state.mix), options, options
+    return Workspace._make((*map(np.zeros, shapes), np.zeros(options, dtype=np.int64)))
 
 
 class CertificateLearner(CompiledAgent):
@@ -143,11 +149,11 @@ class CertificateLearner(CompiledAgent):
             raise InputError(f"tuned must be True or False, not {shown(tuned)}")
         self._geometry = geometry = geometry_of(self.game)
         count, signals, size = geometry.channels.slopes.shape
-        actions, options = self.game.n_actions, deepcopy(geometry.options)
+        options = deepcopy(geometry.options)
         work = (count * signals + len(options.levels)) * size**2 / _WORK
         memories = _MEMORIES if work < 1 else _FEWER_MEMORIES
         self.state = CertificateState(
-            mix=np.zeros(actions),
+            mix=np.zeros(self.game.n_actions),
             clock=record(
                 signals=0,
                 block_start=0,
@@ -164,14 +170,6 @@ class CertificateLearner(CompiledAgent):
             guard=safeguard.idle_safeguard(count, signals, size, tuned=tuned),
             reaction=Reaction(np.zeros((HABITS, size)), *np.zeros((3, HABITS - 1))),
             ledger=empty_ledger(self.game, geometry.origin, geometry.unit),
-        )
-        self._work = Workspace(
-            roots=np.zeros((memories, size, size)),
-            precisions=np.zeros((count, signals)),
-            rivals=np.zeros(memories, dtype=np.int64),
-            threats=np.zeros(memories),
-            direction=np.zeros(size),
-            information=np.zeros(actions),
         )
         self.solve()
 
@@ -211,7 +209,7 @@ class CertificateLearner(CompiledAgent):
     def solve(self) -> None:
         """End a block, and now and then review the pool."""
         if self._step is None or self._step.held[0] is not self.state:
-            self._step = Pinned(_next_block, self.state, self._work)
+            self._step = Pinned(_next_block, self.state, _workspace(self.state))
         if self._step.call():
             self._review()
 

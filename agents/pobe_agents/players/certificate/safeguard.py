@@ -5,20 +5,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pobe_agents.engine.algebra import add_scaled, dot, scale, total
+from pobe_agents.engine.algebra import add_scaled, dot, factor, scale, solve, total, whiten
 from pobe_agents.players.certificate.geometry import Channels, Options
-from pobe_agents.players.certificate.regression import factor, solve
 from pobe_gym.arrays import Floats, record
 from pobe_gym.compiling import subroutine
 
-_BELIEF_EXPLORATION = 0.026  # Times the design and t^(−1/3): the least that the belief explores,
-_HEDGE_EXPLORATION = 0.35  # and that Hedge does.
-_RESPONSE = 0.45  # Between those two, the belief explores at this part of its lag per round.
-_DAMPING = 1.0  # Times the design and t^(−2/3): the share at which a signal counts for a half.
-_HEDGE_RATE = 0.35  # Over the mixability gaps. It is low: following a clear leader is not its job.
+_BELIEF_EXPLORATION = 0.034  # Times the design and t^(−1/3): the least that the belief explores,
+_HEDGE_EXPLORATION = 0.33  # and that Hedge does.
+_RESPONSE = 0.4  # Between those two, the belief explores at this part of its lag per round.
+_DAMPING = 1.2  # Times the design and t^(−2/3): the share at which a signal counts for a half.
+_HEDGE_RATE = 0.4  # Over the mixability gaps. It is low: following a clear leader is not its job.
 _FORESIGHT = 12.0  # Times t^(1/3): the rounds of the belief's forecast that Hedge counts in.
+_BONUS = 0.6  # For an option that Hedge seldom measures, so that early bad luck does not last.
 _ALARM = 2.8  # The lag, in standard errors, at which Hedge takes over.
-_REACTION = 3.25  # The same for a reaction, which a fixed mix of outcomes seldom takes so far.
+_REACTION = 3.2  # The same for a reaction, which a fixed mix of outcomes seldom takes so far.
 _LEAD = 1.5  # A belief that is this far ahead plays on all the same, as when it follows a cycle.
 _SUSPICION = 2.0  # From this level, a reaction is looked into, and Hedge does not let go.
 _RELEASE = 3.2  # The belief's recovery, in standard errors, at which Hedge lets go,
@@ -67,8 +67,8 @@ def idle_safeguard(channels: int, signals: int, size: int, *, tuned: bool) -> Sa
 
 
 @subroutine
-def score_block(guard: Safeguard, options: Options, mean: Floats) -> None:
-    """Add the block's estimates to the scores, and its mixability gap to AdaHedge's sum.
+def score_block(guard: Safeguard, options: Options, mean: Floats, spare: Floats) -> None:
+    """Add the block's estimates to the scores and its mixability gap to AdaHedge's sum.
 
     The gap is that of Hedge's weights when the decisions were made, so late signals slow it down.
     """
@@ -77,6 +77,11 @@ def score_block(guard: Safeguard, options: Options, mean: Floats) -> None:
     solve(guard.root, block_sum)
     add_scaled(block_sum, rounds, mean)
     add_scaled(guard.total, 1.0, block_sum)
+    for k in range(len(options.scores) if status.hedging else 0):
+        for i in range(len(spare)):
+            spare[i] = options.slopes[k, i] - guard.hedged[i]
+        variance, t = whiten(guard.root, spare), status.rounds + 1
+        options.scores[k] += _BONUS * rounds * min(variance / t ** (2 / 3), (variance / t) ** 0.5)
     gain = guard.stale[-1] + dot(block_sum, guard.stale) / (rounds + 1e-300)
     gap = -gain - _hedge(options, status.mixability, 0.0)
     for k in range(len(options.scores)):

@@ -7,11 +7,12 @@ import numpy as np
 from pobe_agents.engine.algebra import (
     add_matrix,
     add_scaled,
+    assign,
     cholesky,
     draw_normal,
     multiply,
     share_among_best,
-    solve_lower,
+    whiten,
 )
 from pobe_agents.engine.compiling import kernel
 from pobe_agents.engine.loop import Arena, play_decisions
@@ -43,7 +44,7 @@ class BPMState(NamedTuple):
     precision_of: Floats  # (A, B, B): J_a H_a
     precision: Floats  # (B, B): Λ
     evidence: Floats  # (B,): h
-    factor: Floats  # (B, B): Λ's Cholesky factor F
+    factor: Floats  # (B, B): F, the lower triangle with F·Fᵀ = Λ
     whitened: Floats  # (B,): F⁻¹h
     sample: Floats  # (B,)
     scores: Floats  # (A,)
@@ -51,13 +52,14 @@ class BPMState(NamedTuple):
 
 @kernel
 def _factorise(state: BPMState) -> None:
-    cholesky(state.precision, state.factor)
-    solve_lower(state.factor, state.evidence, state.whitened)
+    cholesky(state.precision, state.factor.T)
+    assign(state.whitened, state.evidence)
+    whiten(state.factor.T, state.whitened)
 
 
 @kernel
 def _reply_to_a_draw(state: BPMState) -> None:
-    draw_normal(state.factor, state.whitened, state.rng, state.sample)
+    draw_normal(state.factor.T, state.whitened, state.rng, state.sample)
     multiply(state.gains, state.sample, state.scores)
     for action in state.dominated:  # Off the simplex, even a ruinous action can look best.
         state.scores[action] = _NEVER_BEST

@@ -13,7 +13,7 @@ from pobe_agents.engine.algebra import (
     draw_normal,
     multiply,
     share_among_best,
-    solve_lower,
+    whiten,
 )
 from pobe_agents.engine.compiling import kernel
 from pobe_agents.engine.loop import Arena, play_decisions
@@ -83,7 +83,8 @@ def _misfit(state: TSPMState, q: Floats) -> tuple[float, float]:
 def _sample_by_rejection(state: TSPMState) -> bool:
     q, last = state.proposal, len(state.proposal) - 1
     cholesky(state.precision, state.factor)
-    solve_lower(state.factor, state.evidence, state.whitened)
+    assign(state.whitened, state.evidence)
+    whiten(state.factor, state.whitened)
     for _ in range(state.status[0].draws):
         draw_normal(state.factor, state.whitened, state.rng, q[:last])
         q[last], least = 1.0, 0.0
