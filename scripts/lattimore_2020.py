@@ -16,7 +16,7 @@ if __name__ == "__main__":
             f"`{row['game']}`",
             f"`{row['agent']}`",
             f"{row['pobe_regret']:,.0f} ± {row['high'] - row['pobe_regret']:,.0f}",
-            f"{row['exponent']:.2f}",
+            f"{row['exponent']:z.2f}",
         ]
         for row in results.ranking.to_dict("records")
     ]
