@@ -3,7 +3,7 @@
 import numpy as np
 
 from pobe_agents.engine.compiling import kernel, routine
-from pobe_gym.arrays import Floats, Ints
+from pobe_gym.arrays import Bools, Floats, Ints
 from pobe_gym.contexts.algebra import assign as assign  # The world's kernels need it too.
 
 _LEAST_EXPONENT = -600.0  # A weight stays above 0, and its reciprocal finite.
@@ -21,8 +21,8 @@ def dot(left: Floats, right: Floats) -> float:
 
 
 @kernel
-def total(vector: Floats) -> float:
-    """The sum of a vector."""
+def total(vector: Floats | Bools) -> float:
+    """The sum of a vector, or how many of its entries are true."""
     whole = 0.0
     for i in range(len(vector)):
         whole += vector[i]
