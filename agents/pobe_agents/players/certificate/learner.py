@@ -124,8 +124,15 @@ def _next_block(state: CertificateState, work: Workspace) -> bool:
 
 def _workspace(state: CertificateState) -> Workspace:
     (memories, size), options = state.belief.means.shape, len(state.options.levels)
-    shapes = (memories, size, size), state.block.shape, size, len(state.mix), options, options
-    return Workspace._make((*map(np.zeros, shapes), np.zeros(options, dtype=np.int64)))
+    return Workspace(
+        roots=np.zeros((memories, size, size)),
+        precisions=np.zeros(state.block.shape),
+        direction=np.zeros(size),
+        information=np.zeros(len(state.mix)),
+        threats=np.zeros(options),
+        sharpness=np.zeros(options),
+        doubters=np.zeros(options, dtype=np.int64),
+    )
 
 
 class CertificateLearner(CompiledAgent):

@@ -5,7 +5,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pobe_agents.engine.algebra import add_scaled, dot, factor, scale, solve, total, whiten
+from pobe_agents.engine.algebra import (
+    add_scaled,
+    dot,
+    factor,
+    scale,
+    solve,
+    subtract,
+    total,
+    whiten,
+)
 from pobe_agents.players.certificate.geometry import Channels, Options
 from pobe_gym.arrays import Floats, record
 from pobe_gym.compiling import subroutine
@@ -78,8 +87,7 @@ def score_block(guard: Safeguard, options: Options, mean: Floats, spare: Floats)
     add_scaled(block_sum, rounds, mean)
     add_scaled(guard.total, 1.0, block_sum)
     for k in range(len(options.scores) if status.hedging else 0):
-        for i in range(len(spare)):
-            spare[i] = options.slopes[k, i] - guard.hedged[i]
+        subtract(options.slopes[k], guard.hedged[:-1], spare)
         variance, t = whiten(guard.root, spare), status.rounds + 1
         options.scores[k] += _BONUS * rounds * min(variance / t ** (2 / 3), (variance / t) ** 0.5)
     gain = guard.stale[-1] + dot(block_sum, guard.stale) / (rounds + 1e-300)
