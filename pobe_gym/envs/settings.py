@@ -71,13 +71,21 @@ def as_render_mode(mode: str | None) -> str | None:
     return None if mode is None else as_choice(mode, "render_mode", METADATA["render_modes"])
 
 
-def spec_for_json(spec: EnvSpec | None) -> EnvSpec | None:
-    """The spec with its `Game`, paths, arrays and autoreset mode as plain data."""
-    if spec is None:
-        return None
-    kwargs = plain(spec.kwargs)
-    if isinstance(kwargs.get("game"), Game):
-        kwargs["game"] = kwargs["game"].to_dict()
-    if isinstance(kwargs.get("autoreset_mode"), Enum):
-        kwargs["autoreset_mode"] = kwargs["autoreset_mode"].value
-    return dataclasses.replace(spec, kwargs=kwargs)
+class PlainSpec:
+    """Keeps an environment's `spec` fit for JSON."""
+
+    _spec: EnvSpec | None = None
+
+    @property
+    def spec(self) -> EnvSpec | None:
+        """The spec that made it, with its `Game`, paths, arrays and reset mode as plain data."""
+        return self._spec
+
+    @spec.setter
+    def spec(self, spec: EnvSpec | None) -> None:
+        kwargs = plain(spec.kwargs) if spec else {}
+        if isinstance(kwargs.get("game"), Game):
+            kwargs["game"] = kwargs["game"].to_dict()
+        if isinstance(kwargs.get("autoreset_mode"), Enum):
+            kwargs["autoreset_mode"] = kwargs["autoreset_mode"].value
+        self._spec = spec and dataclasses.replace(spec, kwargs=kwargs)

@@ -5,7 +5,6 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.envs.registration import EnvSpec
 from gymnasium.error import ResetNeeded
 
 from pobe_gym import tracking
@@ -24,7 +23,7 @@ _BLOCK = 512
 _FEW_CELLS = 1000  # A game with no more, and with no chance in it, is settled beforehand.
 
 
-class PartialMonitoringEnv(gym.Env[Any, int]):
+class PartialMonitoringEnv(settings.PlainSpec, gym.Env[Any, int]):
     """A player repeats `game` against `opponent`, and sees only a signal each round.
 
     The action is `Discrete(A)`. The observation is `Discrete(S + 1)`: the last signal, or S
@@ -81,7 +80,6 @@ class PartialMonitoringEnv(gym.Env[Any, int]):
         self._table = None if table is None else table.tolist()
         self._posterior: tracking.Posterior | None = None
         self._last = (-1, -1, -1, 0.0)
-        self._spec: EnvSpec | None = None
         self._clear()
 
     def _clear(self) -> None:
@@ -126,15 +124,6 @@ class PartialMonitoringEnv(gym.Env[Any, int]):
         if not self._rows:
             return signal
         return {"context": self._rows.show(self.source.contexts(1))[0], "signal": signal}
-
-    @property
-    def spec(self) -> EnvSpec | None:
-        """The spec that made this environment, with its game as data fit for JSON."""
-        return self._spec
-
-    @spec.setter
-    def spec(self, spec: EnvSpec | None) -> None:
-        self._spec = settings.spec_for_json(spec)
 
     @property
     def last_played(self) -> tuple[int, int, int]:

@@ -6,7 +6,6 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from gymnasium.envs.registration import EnvSpec
 from gymnasium.error import ResetNeeded
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
@@ -28,7 +27,7 @@ from pobe_gym.seeding import as_seed
 _ONE = np.array(1)
 
 
-class PartialMonitoringVectorEnv(VectorEnv[Any, Any, Any]):
+class PartialMonitoringVectorEnv(settings.PlainSpec, VectorEnv[Any, Any, Any]):
     """`num_envs` independent copies of `PartialMonitoringEnv`, behind `gym.make_vec`.
 
     Each copy has its own opponent draw and its own random streams, which depend on its seed
@@ -81,7 +80,6 @@ class PartialMonitoringVectorEnv(VectorEnv[Any, Any, Any]):
         self._totals = np.zeros(count)
         self._ended: Bools | None = None
         self._logs: dict[int, _RenderLog] = {}
-        self._spec: EnvSpec | None = None
         self.opponent = opponent
 
     @property
@@ -100,15 +98,6 @@ class PartialMonitoringVectorEnv(VectorEnv[Any, Any, Any]):
         if self._streams.episodes:
             self._start_opponents(np.array(list(self._streams.episodes)))
             self._observations()
-
-    @property
-    def spec(self) -> EnvSpec | None:
-        """The spec that made this environment, with its game as data fit for JSON."""
-        return self._spec
-
-    @spec.setter
-    def spec(self, spec: EnvSpec | None) -> None:
-        self._spec = settings.spec_for_json(spec)
 
     def reset(
         self,

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from pobe_agents.experiments.grid import DEFAULT_SEEDS
 from pobe_gym import PobeError
 from pobe_gym.files import FilePath
 from pobe_gym.games import GameLike
@@ -33,7 +34,7 @@ def compare(
     *,
     cases: Iterable[tuple[Any, ...]] | None = None,
     horizon: int | None = None,
-    seeds: int | Iterable[int] = 20,
+    seeds: int | Iterable[int] = DEFAULT_SEEDS,
     rl_seeds: int | None = None,
     delay: int = 0,
     batch: int = 1,
