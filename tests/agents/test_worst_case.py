@@ -1,4 +1,6 @@
 import itertools
+import zlib
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -7,6 +9,7 @@ from click.testing import CliRunner
 from playing import final
 from pobe_agents import compare, make_agent, run, worst_case
 from pobe_agents.adversary.families import Families, Plan
+from pobe_agents.adversary.search import _Search
 from pobe_agents.cli import app
 from pobe_gym import Game, load_game, make_opponent
 
@@ -42,6 +45,19 @@ def test_it_finds_at_least_what_a_grid_of_switches_does():
     found = worst_case("treatment", "bpm_ts", 1000, runs=1500, **UNHURRIED)
     fresh = (run("treatment", "bpm_ts", plain, 1000, seed) for seed in found.timelines)
     assert found.high >= np.mean([history.scores(False)["pobe_regret"][-1] for history in fresh])
+
+
+def test_one_seeds_luck_does_not_decide_a_search_that_cannot_meet_the_whole_grid():
+    families = Families(load_game("dynamic_pricing"), 1000, shown_mix=True)
+    steady = families.spec(families.grid(np.random.default_rng(0))[40])
+
+    def play(opponent, number):
+        is_lucky = number == 0 and zlib.crc32(opponent.encode()) % 8 == 0
+        regret = 150 if opponent == steady else 200 * is_lucky
+        return SimpleNamespace(scores=lambda convex: {"pobe_regret": [regret]})
+
+    search = _Search(play, 1e6, 1000, lambda spent: None)
+    assert search.winner(families, np.random.default_rng(0)) == steady
 
 
 def test_the_report_can_be_played_again():

@@ -28,7 +28,9 @@ from pobe_gym.seeding import Stream, generator
 MAX_HORIZON = 10**7  # The fresh seeds keep every round, for the picture.
 
 # The shares of the budget by which each stage has ended. The rest goes to the fresh seeds.
-_GRID_ENDS, _EVOLUTION_ENDS, _RACE_ENDS = 0.42, 0.6, 0.9
+_GRID_ENDS, _EVOLUTION_ENDS, _RACE_ENDS = 0.52, 0.66, 0.9
+_FIRST_RUNS = 0.6  # Of a race's budget: the most that goes to one run for each opponent.
+_FIELD = 32  # After those runs a quarter go on, but no fewer than this.
 _POPULATION = 16
 _FINALISTS = 10  # From the grid, and as many from the evolution.
 _MOST_SEEDS_A_POINT = 5
@@ -121,14 +123,15 @@ class _Search:
         self._play, self._runs, self._show = play, runs, show
         self.regrets: defaultdict[str, list[float]] = defaultdict(list)
         self._played, self._started = 0, time.monotonic()
-        self._seconds = seconds
+        self._seconds, self._spent = seconds, 0.0
 
     def spend(self) -> float:
         """Count one more run, and return the share of the budget that is then gone."""
         self._played += 1
         late = (time.monotonic() - self._started) / self._seconds
-        self._show(spent := max(late, self._played / self._runs))
-        return spent
+        self._spent = max(late, self._played / self._runs)
+        self._show(self._spent)
+        return self._spent
 
     def winner(self, families: Families, rng: np.random.Generator) -> str:
         """The spec of the opponent that looks worst after all three stages."""
@@ -157,14 +160,22 @@ class _Search:
         return self._race(list(dict.fromkeys(finalists)), 1, _EVOLUTION_ENDS, _RACE_ENDS)[0]
 
     def _race(self, field: list[str], places: int, begins: float, ends: float) -> list[str]:
-        """Successive halving down to `places`. Each heat has an equal share of the budget."""
+        """Successive halving down to `places`, in heats that share what the first runs leave.
+
+        A large field may not all be met: one run's luck says too little to spend everything on it.
+        """
+        with suppress(_StageEndedError):
+            for opponent in field:
+                self._mean(opponent, 1, begins + _FIRST_RUNS * (ends - begins))
+        field = self._best(field, max(_FIELD, sum(bool(self.regrets[one]) for one in field) // 4))
         heats = max(1, math.ceil(math.log2(len(field) / places)))
-        for until in np.linspace(begins, ends, heats + 1)[1:]:
+        for until in np.linspace(self._spent, ends, heats + 1)[1:]:
+            met = min(len(self.regrets[opponent]) for opponent in field)
             with suppress(_StageEndedError):
-                for seeds in range(1, self._runs + 1):
+                for seeds in range(met + 1, self._runs + 1):
                     for opponent in field:
-                        # However short the budget, the first heat may go on until all have played.
-                        self._mean(opponent, seeds, ends if seeds == 1 else until)
+                        # A heat may overrun its share until all have met one more seed.
+                        self._mean(opponent, seeds, ends if seeds == met + 1 else until)
             field = self._best(field, max(places, math.ceil(len(field) / 2)))
         return field
 
