@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import signal as filters
 from scipy import stats
 
 import reference
@@ -8,8 +9,15 @@ from pobe_agents.engine.algebra import factor, solve
 from pobe_agents.players.certificate.geometry import Geometry
 from pobe_gym import Game, load_game
 from pobe_gym.games.awkward import CHANGES, KINDS, awkward, awkward_opponent
+from pobe_gym.opponents import Replay
 
 OPPONENTS = ["stationary", "switching", "coin_flip", "reactive"]
+
+
+class Unguarded(CertificateLearner):
+    def solve(self):
+        self.state.guard.status["lag"] = self.state.reaction.harms[:] = -1e300
+        super().solve()
 
 
 def regrets(game, opponent, horizon, seeds, score="pobe_regret", agent="certificate", **timing):
@@ -200,11 +208,6 @@ def test_the_plain_form_converges(game, opponent):
 
 @pytest.mark.parametrize("game", ["treatment", "label_efficient", "bartok"])
 def test_the_safeguard_acts_within_a_short_run(game):
-    class Unguarded(CertificateLearner):
-        def solve(self):
-            self.state.guard.status["lag"] = self.state.reaction.harms[:] = -1e300
-            super().solve()
-
     guarded, bare = (
         regrets(game, "best_response", 5000, 10, agent=kind).mean()
         for kind in (CertificateLearner, Unguarded)
@@ -260,8 +263,8 @@ def test_the_evidence_of_a_reaction_tells_a_reacting_opponent_from_a_fixed_one(g
     def evidence_against(opponent):
         for seed in range(30):
             run(game, agent := CertificateLearner(game, seed), opponent, 5000, seed)
-            _, harms, _, squares = agent.state.reaction
-            yield (harms / np.sqrt(squares + 1e-300)).max()
+            reaction = agent.state.reaction
+            yield (reaction.harms / np.sqrt(reaction.squares + 1e-300)).max()
 
     assert np.quantile([*evidence_against("stationary")], 0.9) < 2.5
     assert np.median([*evidence_against("reactive(window=10)")]) > 4
@@ -283,6 +286,36 @@ def test_a_rare_outcome_that_stays_away_raises_no_alarm():
         run(game, agent := CertificateLearner(game, seed), "stationary(q=[1, 0])", 30_000, seed)
         alarms += agent.state.guard.status[0].held_until > 0
     assert alarms == 0
+
+
+@pytest.mark.parametrize(
+    ("game", "outcome"), [("dueling_bandit", 0), ("dueling_bandit(arms=4)", -1)]
+)
+def test_an_outcome_that_ties_every_action_raises_no_alarm(game, outcome):
+    q = np.eye(load_game(game).n_outcomes)[outcome].tolist()
+    for seed in range(20):
+        run(game, agent := CertificateLearner(game, seed), f"stationary(q={q})", 2000, seed)
+        assert agent.state.guard.status[0].held_until == 0
+
+
+@pytest.mark.parametrize(("arm", "period"), [(1, 150), (4, 250)])
+def test_a_cycle_that_lifts_all_arms_alike_does_not_hide_the_best_one(arm, period):
+    """Playing at random would lose about 670."""
+    lean, rich = np.zeros((2, 8))
+    lean[[0, arm]], rich[[0, 7]] = (0.8, 0.2), (0.25, 0.75)
+    opponent = f"switching(strategies={[lean.tolist(), rich.tolist()]}, period={period}, growth=1)"
+    assert regrets("bernoulli_bandit", opponent, 10**4, 30).mean() < 200
+
+
+def test_unrest_tells_a_cycle_from_a_single_switch():
+    def unrest(opponent):
+        for seed in range(10):
+            run(game, agent := CertificateLearner(game, seed), opponent, 6000, seed)
+            yield agent.state.reaction.unrest[0]
+
+    game, mixes = "full_information", [[0.8, 0.1, 0.1], [0.1, 0.1, 0.8]]
+    assert max(unrest(f"switching(strategies={mixes}, period=3000, growth=9)")) < 0.7
+    assert min(unrest(f"switching(strategies={mixes}, period=200, growth=1)")) > 0.8
 
 
 def test_the_safeguard_lets_go_again():
@@ -314,6 +347,17 @@ def test_hedge_slows_down_when_its_signals_are_late(timing):
 def test_a_belief_that_profits_from_a_cycle_keeps_the_play():
     opponent = "switching(strategies=[[0.9, 0.1], [0.1, 0.9]], period=300, growth=1)"
     assert regrets("treatment", opponent, 10**4, 20).mean() < -2000
+
+
+def test_a_belief_that_profits_from_a_wandering_series_keeps_the_play():
+    """Hedge alone would stay near a regret of 0."""
+    walk = filters.lfilter([1], [1, -0.99], np.random.default_rng(0).normal(size=10**4))
+    opponent = Replay(load_game("newsvendor"), walk.argsort().argsort() // 2000)
+    guarded, bare = (
+        regrets("newsvendor", opponent, 10**4, 10, agent=kind).mean()
+        for kind in (CertificateLearner, Unguarded)
+    )
+    assert guarded < 0.9 * bare < -1000
 
 
 def test_late_signals_cost_little():

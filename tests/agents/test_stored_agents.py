@@ -59,13 +59,15 @@ def test_a_certificate_learner_of_format_1_keeps_what_it_knew():
     assert history.scores(False)["pseudo_regret"][-1] < 200
 
 
-def test_a_certificate_learner_of_format_2_keeps_what_it_knew():
-    file = STORED / "agents-2" / "certificate.pobe"
+@pytest.mark.parametrize(("version", "average"), [(2, "mean"), (3, "average")])
+def test_a_certificate_learner_of_format_2_or_3_keeps_what_it_knew(version, average):
+    file = STORED / f"agents-{version}" / "certificate.pobe"
     old, noted = np.load(file), json.loads(file.with_suffix(".json").read_text())
     agent = load_agent(file)
     for group in ("belief", "options", "guard", "reaction", "ledger"):
         for field, value in getattr(agent.state, group)._asdict().items():
-            assert (value == old[f"state/{group}/{field.replace('average', 'mean')}"]).all()
+            name = f"state/{group}/{field.replace('average', average)}"
+            assert (value == (0 if field == "unrest" else old[name])).all()
     assert carried_on(agent, noted["waiting"])[:3] == pytest.approx(noted["then"][:3])
 
 

@@ -51,6 +51,16 @@ def add_scaled(out: Floats, by: float, vector: Floats) -> None:
 
 
 @kernel
+def combine(weights: Floats, rows: Floats, out: Floats) -> None:
+    """out = weights @ rows, which is quick if most weights are 0."""
+    for i in range(len(out)):
+        out[i] = 0.0
+    for k in range(len(weights)):
+        if weights[k]:
+            add_scaled(out, weights[k], rows[k])
+
+
+@kernel
 def subtract(left: Floats, right: Floats, out: Floats) -> None:
     """out = left − right."""
     for i in range(len(out)):

@@ -24,6 +24,8 @@ def upgraded(stored: dict[str, Any], version: int, fresh: dict[str, Any]) -> dic
         stored = stored | _new_in_format_2(stored, fresh)
     if version < 3:
         stored = stored | {"state/belief/average": stored["state/belief/mean"]}
+    if version < 4:
+        stored = stored | {"state/reaction/unrest": np.zeros(1)}
     return stored
 
 

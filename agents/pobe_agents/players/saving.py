@@ -18,7 +18,7 @@ from pobe_gym.checks import as_choice, as_count, as_index, located
 from pobe_gym.files import FilePath, write_whole
 from pobe_gym.games.laws import Laws
 
-FORMAT = 3
+FORMAT = 4
 
 _RECORD = "agent.json"
 _MAX_BYTES = 4 * 2**30

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pobe_agents.engine.algebra import add_scaled, assign, dot, factor, scale, solve, total
+from pobe_agents.engine.algebra import add_scaled, assign, dot, factor, scale, softmax, solve, total
 from pobe_agents.players.certificate.geometry import Channels
 from pobe_gym.arrays import Floats
-from pobe_gym.compiling import subkernel, subroutine
+from pobe_gym.compiling import script, subkernel, subroutine
 
 _MEMORY_RATIO = 4.0  # Memory j > 0 fades over t/4^j rounds. Memory 0 does not fade.
 _HAZARD = 0.2  # Over t: the chance in a round of a change after which memory 0 is the right one.
@@ -45,7 +45,7 @@ def prior_belief(channels: Channels, memories: int, rng: np.random.Generator) ->
 @subroutine
 def weigh(belief: Belief, channels: Channels, block: Floats) -> None:
     """Bayes' rule over the memories, for a block's signal counts (C, S)."""
-    centres, slopes, weights, best = channels.centres, channels.slopes, belief.weights, -np.inf
+    centres, slopes, weights = channels.centres, channels.slopes, belief.weights
     for j in range(len(weights)):
         evidence = math.log(weights[j] + 1e-300)
         for channel in range(len(block)):
@@ -62,10 +62,8 @@ def weigh(belief: Belief, channels: Channels, block: Floats) -> None:
                     whole += chance
                     evidence += block[channel, signal] * math.log(chance + 1e-300)
                 evidence -= plays * math.log(whole)
-        weights[j], best = evidence, max(best, evidence)
-    for j in range(len(weights)):
-        weights[j] = math.exp(weights[j] - best)
-    scale(weights, 1 / total(weights))
+        weights[j] = evidence
+    softmax(weights, 1.0, weights)
 
 
 @subroutine
@@ -133,6 +131,15 @@ def fit(
                 assign(spare, positions[b])
                 add_scaled(mean, shortfall / solve(roots[j], spare), spare)
         add_scaled(belief.mean, belief.weights[j], mean)
+
+
+@script
+def set_aside(belief: Belief, signals: int) -> float:
+    """The part of its `signals` that the belief no longer counts, the random walk apart."""
+    kept = whole = 0.0
+    for j in range(len(belief.weights) - 1):
+        kept, whole = kept + belief.weights[j] * belief.counts[j].sum(), whole + belief.weights[j]
+    return max(signals - kept / (whole + 1e-300), 0.0) / (signals + _SETTLING)
 
 
 @subkernel

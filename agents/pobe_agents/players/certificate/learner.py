@@ -10,7 +10,14 @@ from pobe_agents.engine.algebra import add_scaled, assign, dot, scale
 from pobe_agents.engine.loop import Arena, play_decisions
 from pobe_agents.players.base import CompiledAgent
 from pobe_agents.players.certificate import safeguard
-from pobe_agents.players.certificate.belief import Belief, fit, prior_belief, remember, weigh
+from pobe_agents.players.certificate.belief import (
+    Belief,
+    fit,
+    prior_belief,
+    remember,
+    set_aside,
+    weigh,
+)
 from pobe_agents.players.certificate.choice import Workspace, choose
 from pobe_agents.players.certificate.geometry import Channels, Options, geometry_of
 from pobe_agents.players.certificate.ledger import (
@@ -30,13 +37,15 @@ from pobe_gym.games import GameLike
 from pobe_gym.solvers.hull import nearest_mix
 
 _PACE = 0.1  # Times √t: a block's signals, up to t^(1/3), the fastest growth that the proof allows.
+_HASTE = 0.6  # Times that while Hedge plays, as an opponent gains on a mix that stands still,
+_HASTY_SIGNALS = 30_000  # but only this far, since shorter blocks would slow a long run.
 _GROWTH = 0.1  # Times t: the same in a large game, while that is less.
 _WORK = 1e6  # Multiplications in a regression past which a game is large, and its blocks longer.
 _LARGE = 2.0  # The pace, or 1 + its multiplications over _WORK, of such a game.
 _SHOCK = 0.01  # Of its chance under the prior: a signal forecast below this ends the block at once.
 _MEMORIES = 8  # The shortest then spans a few blocks at a million rounds.
 _FEWER_MEMORIES = 4  # In a large game.
-_INTACT = 0.6  # Of its signals: what a belief that has seen no change still holds.
+_CHANGED = 0.4  # Of its signals: more than a belief sets aside if it has seen no change.
 
 
 class Ticket(NamedTuple):
@@ -104,22 +113,24 @@ def _play(state: CertificateState, arena: Arena, start: int, stop: int) -> tuple
 def _next_block(state: CertificateState, work: Workspace) -> bool:
     """Learn from the block that has ended, choose the next mix, and say if a review is due."""
     clock, channels, options = state.clock[0], state.channels, state.options
-    belief, guard, reaction = state.belief, state.guard, evidence(state.reaction)
+    belief, guard, t, pace = state.belief, state.guard, clock.signals, clock.pace
+    ended = t - clock.block_start
+    signs = evidence(state.reaction, set_aside(belief, clock.block_start), ended, t)
     safeguard.score_block(guard, options, belief.mean, work.direction)
-    safeguard.judge(guard.status[0], reaction)
+    safeguard.judge(guard.status[0], signs)
     weigh(belief, channels, state.block)
-    remember(belief, state.block, clock.signals - clock.block_start, clock.signals)
+    remember(belief, state.block, ended, t)
     fit(belief, channels, work.precisions, work.roots, work.direction)
-    choose(work, belief, channels, options, clock.signals)
-    safeguard.propose(guard, channels, options, reaction, state.mix)
+    choose(work, belief, channels, options, t)
+    safeguard.propose(guard, channels, options, signs, state.mix)
     safeguard.tabulate(guard, channels, options, belief.mean, work)
     allow_for(state.ledger, state.mix, channels.of_action, guard.shares, guard.floors)
     for channel in range(len(state.block)):
         scale(state.block[channel], 0.0)
-    t, pace = clock.signals, clock.pace
-    length = min(clock.growth * t, _PACE * pace**2 * math.sqrt(t), pace * t ** (1 / 3))
-    clock.block_start, clock.block_length = clock.signals, 1 + int(length)
-    return bool(clock.signals >= clock.review)
+    rate = _PACE * pace**2 * (_HASTE if guard.status[0].hedging and t < _HASTY_SIGNALS else 1.0)
+    length = min(clock.growth * t, rate * math.sqrt(t), pace * t ** (1 / 3))
+    clock.block_start, clock.block_length = t, 1 + int(length)
+    return bool(t >= clock.review)
 
 
 def _workspace(state: CertificateState) -> Workspace:
@@ -175,7 +186,7 @@ class CertificateLearner(CompiledAgent):
             options=options,
             belief=prior_belief(geometry.channels, memories, self.action_rng.spawn(1)[0]),
             guard=safeguard.idle_safeguard(count, signals, size, tuned=tuned),
-            reaction=Reaction(np.zeros((HABITS, size)), *np.zeros((3, HABITS - 1))),
+            reaction=Reaction._make(map(np.zeros, [(HABITS, size), *[HABITS - 1] * 3, 1])),
             ledger=empty_ledger(self.game, geometry.origin, geometry.unit),
         )
         self.solve()
@@ -190,9 +201,8 @@ class CertificateLearner(CompiledAgent):
         status = self.state.guard.status[0]
         if status.hedging:
             return "plain" if status.held_until == np.inf else "hedge"
-        counts, weights = (part[:-1] for part in self.state.belief[:2])  # Without the random walk.
-        kept = np.average(counts.sum(axis=(1, 2)), weights=weights + 1e-300)
-        return "drifting" if kept < _INTACT * self.state.clock[0].block_start else "stationary"
+        lost = set_aside(self.state.belief, self.state.clock[0].block_start)
+        return "drifting" if lost > _CHANGED else "stationary"
 
     def floor(self, confidence: float = 0.95) -> Floor:
         """The average reward that its decisions have provably earned, from their signals alone.

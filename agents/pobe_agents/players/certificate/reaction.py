@@ -1,4 +1,4 @@
-"""A test of whether the opponent answers the player: do outcomes turn against recent actions?"""
+"""Signs that the opponent exploits the belief: it answers recent actions, or it never settles."""
 
 import math
 from typing import NamedTuple
@@ -11,6 +11,8 @@ _FASTEST = 0.68  # The part of the first habit that a round replaces.
 _SLOWER = 8.5  # Each further habit is this much slower, so the last spans some 900 rounds.
 _CAUTION = 0.12  # The part of a term's uncentred square that is added, lest rare signals mislead.
 _SETTLING = 100  # A round weighs t plus this, so that old evidence fades.
+_ROUNDING = 1e-4  # Added to the squares, which are all but 0 if the signals favour no action.
+_UNREST_PACE = 2.0  # Over t, so that a single change lifts the unrest little past a half.
 
 
 class Reaction(NamedTuple):
@@ -20,6 +22,14 @@ class Reaction(NamedTuple):
     harms: Floats  # (HABITS − 1,): how far the signals fell short for the more recent habit
     latest: Floats  # (HABITS − 1,): the same in the current block
     squares: Floats  # (HABITS − 1,): by block, as one block's terms share the belief's error
+    unrest: Floats  # (1,): a running mean of the part of its signals that the belief has set aside
+
+
+class Signs(NamedTuple):
+    """What the safeguard is told after a block."""
+
+    reaction: float  # the largest of the sums, in standard errors
+    unrest: float  # squared, so that it is small after one change and near 1 under a cycle
 
 
 @subkernel
@@ -40,12 +50,14 @@ def watch(reaction: Reaction, slope: Floats, score: Floats, expected: Floats, t:
 
 
 @subkernel
-def evidence(reaction: Reaction) -> float:
-    """End a block, and give the largest of the sums, in standard errors."""
+def evidence(reaction: Reaction, set_aside: float, length: int, t: int) -> Signs:
+    """End a block of this length at round t."""
+    passed = min(_UNREST_PACE * length / (t + _SETTLING), 1.0)
+    reaction.unrest[0] += passed * (set_aside - reaction.unrest[0])
     most = 0.0
     for j in range(HABITS - 1):
         reaction.harms[j] += reaction.latest[j]
         reaction.squares[j] += reaction.latest[j] ** 2
         reaction.latest[j] = 0.0
-        most = max(most, reaction.harms[j] / math.sqrt(reaction.squares[j] + 1e-300))
-    return most
+        most = max(most, reaction.harms[j] / math.sqrt(reaction.squares[j] + _ROUNDING))
+    return Signs(most, reaction.unrest[0] ** 2)

@@ -7,6 +7,7 @@ import numpy as np
 
 from pobe_agents.engine.algebra import (
     add_scaled,
+    combine,
     dot,
     factor,
     scale,
@@ -16,15 +17,16 @@ from pobe_agents.engine.algebra import (
     whiten,
 )
 from pobe_agents.players.certificate.geometry import Channels, Options
-from pobe_gym.arrays import Floats, record
+from pobe_agents.players.certificate.reaction import Signs
+from pobe_gym.arrays import Floats, Ints, record
 from pobe_gym.compiling import subroutine
 
 _BELIEF_EXPLORATION = 0.034  # Times the design and t^(−1/3): the least that the belief explores,
 _HEDGE_EXPLORATION = 0.33  # and that Hedge does.
 _RESPONSE = 0.4  # Between those two, the belief explores at this part of its lag per round.
 _DAMPING = 1.2  # Times the design and t^(−2/3): the share at which a signal counts for a half.
-_HEDGE_RATE = 0.4  # Over the mixability gaps. It is low: following a clear leader is not its job.
-_FORESIGHT = 12.0  # Times t^(1/3): the rounds of the belief's forecast that Hedge counts in.
+_HEDGE_RATE = 0.5  # Over the mixability gaps. It is low: following a clear leader is not its job.
+_FORESIGHT = 12.0  # Times t^(1/3): the rounds of the forecast that Hedge counts in, without unrest.
 _BONUS = 0.6  # For an option that Hedge seldom measures, so that early bad luck does not last.
 _ALARM = 2.8  # The lag, in standard errors, at which Hedge takes over.
 _REACTION = 3.2  # The same for a reaction, which a fixed mix of outcomes seldom takes so far.
@@ -100,20 +102,21 @@ def score_block(guard: Safeguard, options: Options, mean: Floats, spare: Floats)
 
 
 @subroutine
-def judge(status: Any, reaction: float) -> None:
-    """Decide who plays the next block, given the evidence of a reaction in standard errors."""
+def judge(status: Any, signs: Signs) -> None:
+    """Decide who plays the next block. Unrest lowers the alarm, and a reaction does so fully."""
     advantage, status.advantage = status.advantage, 0.0
     status.squares += advantage**2
     if status.hedging:
         status.recovery = max(status.recovery - advantage, 0.0)
         status.recovery_squares = (status.recovery_squares + advantage**2) * (status.recovery > 0)
         noise = math.sqrt(_FIRST_RECOVERY_SQUARES + status.recovery_squares)
-        is_free = status.rounds > status.held_until and reaction < _SUSPICION
+        is_free = status.rounds > status.held_until and signs.reaction < _SUSPICION
         if is_free and status.recovery > _RELEASE * noise:
             status.hedging, status.lag = False, 0.0
     else:
         status.lag += advantage
-        if status.lag > (_ALARM if reaction < _REACTION else -_LEAD) * math.sqrt(status.squares):
+        alarm = _ALARM - (_ALARM + _LEAD) * (signs.unrest if signs.reaction < _REACTION else 1.0)
+        if status.lag > alarm * math.sqrt(status.squares):
             status.hedging, status.held_until = True, _HOLD * status.rounds
             status.recovery = status.recovery_squares = 0.0
 
@@ -135,14 +138,15 @@ def _hedge(options: Options, mixability: float, foresight: float) -> float:
 
 @subroutine
 def propose(
-    guard: Safeguard, channels: Channels, options: Options, reaction: float, mix: Floats
+    guard: Safeguard, channels: Channels, options: Options, signs: Signs, mix: Floats
 ) -> None:
     """Top Hedge's and the belief's weights up to their least exploration, and set `mix`."""
     status, design = guard.status[0], channels.design
     decay = (status.rounds + 1) ** (-1 / 3)
-    _hedge(options, status.mixability, _FORESIGHT / decay)
+    _hedge(options, status.mixability, (1 - signs.unrest) * _FORESIGHT / decay)
     most = _HEDGE_EXPLORATION * decay
-    wanted = max(_RESPONSE * status.lag * decay**3, most * (reaction - _SUSPICION))
+    wariness = max(signs.reaction - _SUSPICION, signs.unrest)
+    wanted = max(_RESPONSE * status.lag * decay**3, most * wariness)
     least = max(_BELIEF_EXPLORATION * decay, 0.0 if status.hedging else min(wanted, most))
     for weights, rate in ((options.by_belief, least), (options.by_hedge, most)):
         _spread(weights, options.mixes, channels.of_action, mix, guard.shares)
@@ -157,13 +161,10 @@ def propose(
 
 
 @subroutine
-def _spread(weights: Floats, mixes: Floats, of_action: Any, mix: Floats, shares: Floats) -> None:
+def _spread(weights: Floats, mixes: Floats, of_action: Ints, mix: Floats, shares: Floats) -> None:
     """The mix of actions (A,) and each channel's share (C,) under these weights on the options."""
-    scale(mix, 0.0)
+    combine(weights, mixes, mix)
     scale(shares, 0.0)
-    for k in range(len(weights)):
-        if weights[k]:
-            add_scaled(mix, weights[k], mixes[k])
     for action in range(len(mix)):
         shares[of_action[action]] += mix[action]
 
@@ -180,23 +181,25 @@ def tabulate(
             work.precisions[c, s] = guard.shares[c] / centres[c, s] if centres[c, s] else 0.0
             add_scaled(guard.expected[c], dot(channels.slopes[c, s], mean), scores[c, s])
     factor(work.precisions, channels.slopes, 0.0, guard.root)
-    scale(guard.hedged, 0.0)
-    guard.hedged[-1] = dot(options.by_hedge, options.levels)
-    for k in range(len(options.levels)):
-        add_scaled(guard.hedged[:-1], options.by_hedge[k], options.slopes[k])
-    hedging = 1.0 * guard.status[0].hedging
-    for out, of_hedge, of_belief in (
-        (guard.floors, hedging, 1 - hedging),
-        (guard.advantages, 1.0, -1.0),
-    ):
-        scale(slope, 0.0)
-        level = 0.0
-        for k in range(len(options.levels)):
-            weight = of_hedge * options.by_hedge[k] + of_belief * options.by_belief[k]
-            level += weight * options.values[k]
-            add_scaled(slope, weight, options.slopes[k])
-        solve(guard.root, slope)
-        for c in range(len(out)):
-            trust, usual = guard.trusts[c] if of_belief < 0 else 1.0, dot(guard.expected[c], slope)
-            for s in range(out.shape[1]):
-                out[c, s] = level + trust * (dot(scores[c, s], slope) - usual)
+    by_hedge, by_belief, values = options.by_hedge, options.by_belief, options.values
+    combine(by_hedge, options.slopes, guard.hedged[:-1])
+    guard.hedged[-1] = dot(by_hedge, options.levels)
+    combine(by_belief, options.slopes, slope)
+    subtract(guard.hedged, slope, slope)
+    lead = dot(by_hedge, values) - dot(by_belief, values)
+    _estimate(guard, scores, lead, slope, True, guard.advantages)
+    played = by_hedge if guard.status[0].hedging else by_belief
+    combine(played, options.slopes, slope)
+    _estimate(guard, scores, dot(played, values), slope, False, guard.floors)
+
+
+@subroutine
+def _estimate(
+    guard: Safeguard, scores: Floats, value: float, slope: Floats, damped: bool, out: Floats
+) -> None:
+    """Each signal's estimate (C, S) of a floor with this slope, and this value at m."""
+    solve(guard.root, slope)
+    for c in range(len(out)):
+        trust, usual = guard.trusts[c] if damped else 1.0, dot(guard.expected[c], slope)
+        for s in range(out.shape[1]):
+            out[c, s] = value + trust * (dot(scores[c, s], slope) - usual)
