@@ -8,11 +8,11 @@ import numpy as np
 from gymnasium.error import ResetNeeded
 from gymnasium.spaces import Discrete
 
-from pobe_gym.checks import as_choice, as_count, as_index
 from pobe_gym.envs import PartialMonitoringEnv, settings
 from pobe_gym.envs.registration import EPISODE_STEPS
 from pobe_gym.errors import InputError, MissingExtraError
 from pobe_gym.games import Game, GameLike
+from pobe_gym.inputs.checks import as_choice, as_count, as_index
 from pobe_gym.opponents import Source
 
 try:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pobe_gym.checks import as_count
+from pobe_gym.inputs.checks import as_count
 
 
 class Stream(IntEnum):

@@ -21,7 +21,7 @@ from leaderboard_page import OURS, write_page
 from pobe_agents import make_agent, read_experiment, run, worst_case
 from pobe_agents.experiments.sources import LOADED_SOURCE
 from pobe_gym import UnfitGameError
-from pobe_gym.files import write_whole
+from pobe_gym.inputs.files import write_whole
 
 ROOT = Path(__file__).parent.parent
 SEARCH_SECONDS = 8  # Of CPU time, turned into runs, so that a busy machine searches no less.

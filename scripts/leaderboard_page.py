@@ -10,7 +10,7 @@ from pobe_agents.report.digits import number
 from pobe_agents.report.style import COLOURS, SETTINGS
 from pobe_agents.scoring.statistics import mean_and_margin
 from pobe_gym import classify
-from pobe_gym.specs import parse_spec
+from pobe_gym.inputs.specs import parse_spec
 
 OURS = "certificate"
 MEASURES = {"stationary": "Against stationary opponents", "worst": "Against the worst one found"}

@@ -15,15 +15,15 @@ from matplotlib.figure import Figure
 
 from manual_tables import DOCS, publish, table
 from pobe_agents import evaluate, make_agent, worst_case
-from pobe_agents.cli.training import DEFAULT_STEPS
+from pobe_agents.cli.train_command import DEFAULT_STEPS
 from pobe_agents.report.digits import number
 from pobe_agents.report.style import COLOURS, SETTINGS
 from pobe_agents.rl.observations import observing
 from pobe_agents.rl.saved import SavedModel
 from pobe_agents.scoring.statistics import mean_and_margin
 from pobe_gym import Game, load_game
-from pobe_gym.files import write_whole
 from pobe_gym.games import GAMES
+from pobe_gym.inputs.files import write_whole
 
 FOLDER = Path("runs", "rl_study")
 HORIZON, EPISODES, SEARCH_RUNS, SEED = 1000, 1000, 100, 0

@@ -19,7 +19,7 @@ from pobe_agents.rl.layers import attribute, frozen_statistics, is_sb3, layers, 
 from pobe_agents.rl.policies import Sampler
 from pobe_agents.scoring.statistics import mean_and_margin
 from pobe_gym import Game, InputError
-from pobe_gym.checks import as_count, shown
+from pobe_gym.inputs.checks import as_count, shown
 from pobe_gym.seeding import Stream, generator
 
 _SCORES = ("rounds", "avg_reward", "bayes_regret", "pobe_regret", "convex_regret")

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from pobe_gym.inputs.registry import Registry
 from pobe_gym.opponents import OPPONENTS
-from pobe_gym.registry import Registry
 
 _PLAYERS, _PUBLISHED = "pobe_agents.players", "pobe_agents.players.published"
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from pobe_gym import envelopes
 from pobe_gym.arrays import Floats, normalised
-from pobe_gym.envelopes.trust import needs_fractions, tolerated_residual
+from pobe_gym.envelopes.precision import needs_fractions, tolerated_residual
 from pobe_gym.errors import SolverError
 from pobe_gym.games import Game
 from pobe_gym.solvers.linear import LinearProgram

@@ -1,7 +1,7 @@
 """A copy, and the two passes over a covariance matrix that fill a round with a context."""
 
 from pobe_gym.arrays import Floats
-from pobe_gym.compiling import kernel, subroutine
+from pobe_gym.compiler import kernel, subroutine
 
 
 @kernel

@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pobe_gym.arrays import Floats
-from pobe_gym.values import cell_value
+from pobe_gym.inputs.parsing import cell_value
 
 if TYPE_CHECKING:
     import pandas as pd

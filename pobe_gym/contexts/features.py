@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pobe_gym.arrays import Floats, Ints, record
-from pobe_gym.compiling import subroutine
+from pobe_gym.compiler import subroutine
 from pobe_gym.contexts.columns import WORD
 
 CONSTANT, NUMBER, WORD_FLAG, STRAIGHT, BUMP, CHANGE, LANDMARK = range(7)

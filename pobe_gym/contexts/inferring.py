@@ -3,7 +3,7 @@
 import numpy as np
 
 from pobe_gym.arrays import Floats, Ints
-from pobe_gym.compiling import Pinned
+from pobe_gym.compiler import BoundKernel
 from pobe_gym.contexts.features import take_row
 from pobe_gym.contexts.learning import advance, learn, review
 from pobe_gym.contexts.model import Forecast, Model, foresee, new_forecast, new_model
@@ -39,19 +39,19 @@ class RowPosterior:
         self._shape = columns, game.n_outcomes
         check_copies_size(count, new_model(*self._shape).covariances.nbytes, "the inferred reward")
         self._tables = game.rewards.copy(), game.signals.transpose(0, 2, 1).copy()
-        self._notes: dict[int, Pinned] = {}
+        self._notes: dict[int, BoundKernel] = {}
 
     def reset(self, copies: Ints) -> None:
         """Forget these copies' episodes."""
         for copy in copies.tolist():
             model = new_model(*self._shape)
             row = np.zeros(2 * self._shape[0])
-            self._notes[copy] = Pinned(_note, model, new_forecast(model), row, *self._tables)
+            self._notes[copy] = BoundKernel(_note, model, new_forecast(model), row, *self._tables)
 
     def note(self, copy: int, cells: Floats, action: int, signal: int) -> float:
         """Learn from a round, and return its inferred reward."""
         note = self._notes[copy]
         reward, is_due = note.call(cells, action, signal)
         if is_due:
-            Pinned(review, *note.held[:2]).call()
+            BoundKernel(review, *note.held[:2]).call()
         return float(reward)

@@ -8,7 +8,7 @@ import math
 from typing import Any
 
 from pobe_gym.arrays import Floats
-from pobe_gym.compiling import subroutine
+from pobe_gym.compiler import subroutine
 from pobe_gym.contexts.algebra import assign, subtract_outer
 from pobe_gym.contexts.features import (
     CONSTANT,

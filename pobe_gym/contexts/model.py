@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pobe_gym.arrays import Floats, Ints, record
-from pobe_gym.compiling import subroutine
+from pobe_gym.compiler import subroutine
 from pobe_gym.contexts.algebra import multiply
 from pobe_gym.contexts.features import KINDS, Features, Filled, fill, new_features, new_filled
 from pobe_gym.limits import check_model_size

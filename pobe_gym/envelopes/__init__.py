@@ -15,19 +15,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pobe_gym.arrays import Floats
-from pobe_gym.checks import as_mix, as_mixes
 from pobe_gym.envelopes import exact
 from pobe_gym.envelopes.channels import separate_channel_values
-from pobe_gym.envelopes.programs import signal_columns
-from pobe_gym.envelopes.trust import (
+from pobe_gym.envelopes.precision import (
     blind,
     has_fine_rewards,
     needs_fractions,
     saddle_points,
     values_in_floats,
 )
+from pobe_gym.envelopes.programs import signal_columns
 from pobe_gym.errors import RankWarning
 from pobe_gym.games import Game, GameLike, load_game
+from pobe_gym.inputs.checks import as_mix, as_mixes
 from pobe_gym.solvers.hull import nearest_mixes
 
 __all__ = ["bayes", "convex", "empirical", "maximin", "pobe", "project", "value", "worst_opponent"]

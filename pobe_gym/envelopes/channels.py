@@ -4,7 +4,7 @@ import numpy as np
 
 from pobe_gym.arrays import Floats
 from pobe_gym.envelopes import exact
-from pobe_gym.envelopes.trust import blind, needs_fractions, values_in_floats
+from pobe_gym.envelopes.precision import blind, needs_fractions, values_in_floats
 from pobe_gym.errors import UnfitGameError
 from pobe_gym.games import Game
 from pobe_gym.geometry.span import Span

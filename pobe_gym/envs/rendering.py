@@ -11,9 +11,9 @@ from PIL import Image, ImageDraw, ImageFont
 
 from pobe_gym import envelopes
 from pobe_gym.arrays import Ints
-from pobe_gym.checks import printable
 from pobe_gym.envelopes.regrets import episode_regrets
 from pobe_gym.games import Game
+from pobe_gym.inputs.checks import printable
 
 _BARS = 6
 _SIZE = (800, 400)

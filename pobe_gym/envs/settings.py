@@ -11,11 +11,11 @@ from gymnasium.spaces import Discrete
 
 from pobe_gym.analysis.proxy import find_misranking
 from pobe_gym.arrays import Floats, plain
-from pobe_gym.checks import as_choice, shown
 from pobe_gym.errors import UnknownKeywordError
 from pobe_gym.games import GAMES, Game, GameLike, load_game
 from pobe_gym.games.loading import is_game_file
-from pobe_gym.specs import Spec, parse_spec
+from pobe_gym.inputs.checks import as_choice, shown
+from pobe_gym.inputs.specs import Spec, parse_spec
 
 REWARD_MODES = ("auto", "estimate", "inferred", "none", "true")
 METADATA: dict[str, Any] = {"render_modes": ["ansi", "rgb_array"], "render_fps": 8}

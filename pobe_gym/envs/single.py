@@ -9,11 +9,11 @@ from gymnasium.error import ResetNeeded
 
 from pobe_gym import tracking
 from pobe_gym.arrays import Ints
-from pobe_gym.checks import as_index
 from pobe_gym.contexts.columns import Row
 from pobe_gym.envs import settings
 from pobe_gym.envs.contexts import ComingRows, observation_space
 from pobe_gym.games import GameLike
+from pobe_gym.inputs.checks import as_index
 from pobe_gym.opponents import Opponent, OpponentLike, as_source, make_opponent
 from pobe_gym.opponents.source import checked_outcome
 from pobe_gym.rounds import rules_of, settle

@@ -12,12 +12,12 @@ from gymnasium.vector.utils import batch_space
 
 from pobe_gym import tracking
 from pobe_gym.arrays import Bools, Ints
-from pobe_gym.checks import as_choice, as_count, as_list, shown
 from pobe_gym.envs import settings
 from pobe_gym.envs.contexts import ComingRows, observation_space
 from pobe_gym.envs.streams import CopyStreams
 from pobe_gym.errors import InputError
 from pobe_gym.games import GameLike
+from pobe_gym.inputs.checks import as_choice, as_count, as_list, shown
 from pobe_gym.limits import MAX_COPIES
 from pobe_gym.opponents import Opponent, OpponentLike, as_source, make_opponent
 from pobe_gym.opponents.source import ENDLESS, NO_ACTION

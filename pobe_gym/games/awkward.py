@@ -3,8 +3,8 @@
 import numpy as np
 
 from pobe_gym.arrays import Floats
-from pobe_gym.checks import as_choice, as_count
 from pobe_gym.games.game import Game
+from pobe_gym.inputs.checks import as_choice, as_count
 from pobe_gym.seeding import Stream, generator
 
 KINDS = (

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from pobe_gym.checks import as_count, as_number
 from pobe_gym.games.game import Game
+from pobe_gym.inputs.checks import as_count, as_number
 from pobe_gym.limits import MAX_ACTIONS, check_game_size
 
 

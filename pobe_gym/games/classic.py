@@ -5,8 +5,8 @@ import itertools
 import numpy as np
 
 from pobe_gym.arrays import Ints
-from pobe_gym.checks import as_count, as_number
 from pobe_gym.games.game import Game
+from pobe_gym.inputs.checks import as_count, as_number
 from pobe_gym.limits import MAX_ACTIONS, MAX_OUTCOMES, check_game_size
 
 

@@ -10,7 +10,6 @@ from typing import Any, NoReturn
 import numpy as np
 
 from pobe_gym.arrays import Floats, Ints, read_only
-from pobe_gym.checks import as_number
 from pobe_gym.errors import InputError
 from pobe_gym.games import laws as signal_laws
 from pobe_gym.games import tables
@@ -18,8 +17,9 @@ from pobe_gym.games.ambiguity import check_readings_agree
 from pobe_gym.games.sheets import matched
 from pobe_gym.geometry.rewards import Rewards
 from pobe_gym.geometry.span import Span
+from pobe_gym.inputs.checks import as_number
+from pobe_gym.inputs.rounding import may_be_rounded
 from pobe_gym.limits import MAX_REWARD, check_game_size
-from pobe_gym.rounding import may_be_rounded
 from pobe_gym.solvers.rank import near_rank_tolerance
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from pobe_gym.checks import as_choice, as_count
 from pobe_gym.games.game import Game
+from pobe_gym.inputs.checks import as_choice, as_count
 from pobe_gym.limits import check_game_size
 from pobe_gym.seeding import Stream, generator
 

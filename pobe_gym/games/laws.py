@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pobe_gym import checks, rounding
 from pobe_gym.arrays import Floats
-from pobe_gym.checks import as_choice, as_number, as_rows, is_labelled, shown
 from pobe_gym.errors import InputError
 from pobe_gym.games.tables import cell_name, symbol_name, unique_names
+from pobe_gym.inputs import checks, rounding
+from pobe_gym.inputs.checks import as_choice, as_number, as_rows, is_labelled, shown
+from pobe_gym.inputs.parsing import fold
 from pobe_gym.limits import check_game_size
-from pobe_gym.values import fold
 
 _WORD_LETTERS = 3
 

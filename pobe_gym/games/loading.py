@@ -7,14 +7,14 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-from pobe_gym.checks import as_choice, located, shown
 from pobe_gym.errors import InputError
-from pobe_gym.files import FilePath, read_document
 from pobe_gym.games import awkward, business, classic, generated, paper
 from pobe_gym.games.game import Game
 from pobe_gym.games.sheets import read_sheet
-from pobe_gym.registry import Registry
-from pobe_gym.specs import parse_spec
+from pobe_gym.inputs.checks import as_choice, located, shown
+from pobe_gym.inputs.files import FilePath, read_document
+from pobe_gym.inputs.registry import Registry
+from pobe_gym.inputs.specs import parse_spec
 
 GameLike = Game | FilePath | Mapping[str, Any]
 

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pobe_gym.checks import is_default_index, is_frame, located, positions, shown
 from pobe_gym.errors import InputError
-from pobe_gym.files import FilePath
 from pobe_gym.games.tables import symbol_name, unique_names
+from pobe_gym.inputs.checks import is_default_index, is_frame, located, positions, shown
+from pobe_gym.inputs.files import FilePath
+from pobe_gym.inputs.parsing import typed_number
+from pobe_gym.inputs.tables import listed, read_cells
 from pobe_gym.limits import check_game_size
-from pobe_gym.tables import listed, read_cells
-from pobe_gym.values import typed_number
 
 _CHANCE = r"\d[\d.,]*(?:e-?\d+)?(?:\s*/\s*\d+|\s*%)?|\.\d+"
 _PART = re.compile(

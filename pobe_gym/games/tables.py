@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from pobe_gym.arrays import Floats
-from pobe_gym.checks import as_list, as_number, as_rows, shown
 from pobe_gym.errors import InputError
-from pobe_gym.files import tidy_name
+from pobe_gym.inputs.checks import as_list, as_number, as_rows, shown
+from pobe_gym.inputs.files import tidy_name
 from pobe_gym.limits import MAX_REWARD, check_game_size
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pobe_gym.arrays import Floats
-from pobe_gym.numerals import RELATIVE_NOISE, all_typed
+from pobe_gym.inputs.exact_numbers import RELATIVE_NOISE, all_typed
 
 if TYPE_CHECKING:
     from pobe_gym.solvers.rational import Rationals

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pobe_gym.arrays import Floats, read_only
-from pobe_gym.numerals import PROBABILITY_NOISE, all_typed
+from pobe_gym.inputs.exact_numbers import PROBABILITY_NOISE, all_typed
 from pobe_gym.solvers.rank import RANK_TOLERANCE, contrasts, row_basis
 
 if TYPE_CHECKING:

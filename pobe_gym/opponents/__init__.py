@@ -3,9 +3,11 @@
 import inspect
 from typing import Any, cast
 
-from pobe_gym.checks import is_frame, shown
 from pobe_gym.errors import InputError
 from pobe_gym.games import Game
+from pobe_gym.inputs.checks import is_frame, shown
+from pobe_gym.inputs.registry import Registry
+from pobe_gym.inputs.specs import Spec
 from pobe_gym.opponents.adaptive import AdaptiveOpponent
 from pobe_gym.opponents.base import ObliviousOpponent, Opponent
 from pobe_gym.opponents.copying import own_copy
@@ -15,8 +17,6 @@ from pobe_gym.opponents.oblivious import CoinFlip, Drifting, Stationary, Switchi
 from pobe_gym.opponents.reactive import BestResponse, Reactive
 from pobe_gym.opponents.replay import Replay
 from pobe_gym.opponents.source import Source, as_source
-from pobe_gym.registry import Registry
-from pobe_gym.specs import Spec
 
 __all__ = [
     "OPPONENTS",

@@ -96,6 +96,6 @@ def _play_each(pointer: Any, address: int, last: Ints, uniforms: Floats, outcome
 
 
 def _pin(function: Callable[..., Any], *held: Any) -> Any:
-    from pobe_gym.compiling import Pinned  # Keeps Numba unimported.
+    from pobe_gym.compiler import BoundKernel  # Keeps Numba unimported.
 
-    return Pinned(function, *held)
+    return BoundKernel(function, *held)

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from pobe_gym import tables
 from pobe_gym.arrays import Bools, Floats, Ints, cumulative, read_only
-from pobe_gym.checks import as_count, as_list, as_number, located, shown
 from pobe_gym.contexts.columns import WORD, Columns, table_cells
 from pobe_gym.errors import InputError
-from pobe_gym.files import FilePath
 from pobe_gym.games import Game, GameLike, load_game
+from pobe_gym.inputs import tables
+from pobe_gym.inputs.checks import as_count, as_list, as_number, located, shown
+from pobe_gym.inputs.files import FilePath
 from pobe_gym.limits import MAX_TABLE_BYTES, check_copies_size
 from pobe_gym.opponents.source import Copies, Source
 from pobe_gym.seeding import Stream, generator

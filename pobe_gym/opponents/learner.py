@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pobe_gym.arrays import Floats, Ints
-from pobe_gym.checks import as_number
 from pobe_gym.games import Game
+from pobe_gym.inputs.checks import as_number
 from pobe_gym.limits import check_copies_size
 from pobe_gym.opponents.adaptive import AdaptiveOpponent
 from pobe_gym.opponents.source import NO_ACTION

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from pobe_gym.arrays import Floats, Ints, cumulative, normalised
-from pobe_gym.checks import as_choice, as_count, as_mix, as_number, as_strategies
 from pobe_gym.errors import InputError
 from pobe_gym.games import Game
 from pobe_gym.games.paper import routing
+from pobe_gym.inputs.checks import as_choice, as_count, as_mix, as_number, as_strategies
 from pobe_gym.opponents.base import ObliviousOpponent, pick
 
 _LAST_ROUND = 2**62

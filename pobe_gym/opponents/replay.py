@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pobe_gym import tables
 from pobe_gym.arrays import Floats, Ints
-from pobe_gym.checks import as_list, located, shown
 from pobe_gym.errors import InputError
-from pobe_gym.files import FilePath
 from pobe_gym.games import Game
+from pobe_gym.inputs import tables
+from pobe_gym.inputs.checks import as_list, located, shown
+from pobe_gym.inputs.files import FilePath
+from pobe_gym.inputs.parsing import GAPS, Names, fold, typed_number
 from pobe_gym.opponents.base import ObliviousOpponent
-from pobe_gym.values import GAPS, Names, fold, typed_number
 
 if TYPE_CHECKING:
     import pandas as pd

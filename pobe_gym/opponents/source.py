@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pobe_gym.arrays import Bools, Floats, Ints
-from pobe_gym.checks import as_choice, as_count, as_index
 from pobe_gym.contexts.columns import Columns
 from pobe_gym.games import Game
+from pobe_gym.inputs.checks import as_choice, as_count, as_index
 from pobe_gym.opponents.copying import own_copy
 
 ENDLESS = 2**62

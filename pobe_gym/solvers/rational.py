@@ -7,14 +7,14 @@ from flint import fmpq, fmpq_mat
 from numpy.typing import NDArray
 
 from pobe_gym.arrays import Floats
-from pobe_gym.numerals import PROBABILITY_NOISE, as_fraction
+from pobe_gym.inputs.exact_numbers import PROBABILITY_NOISE, as_fraction
 
 Rationals = NDArray[Any]
 """An array of `fmpq` or whole numbers."""
 
 
 def rationals(numbers: Floats, noise: float = 0.0) -> Rationals:
-    """The fractions that these floats stand for, by `numerals.as_fraction`."""
+    """The fractions that these floats stand for, by `exact_numbers.as_fraction`."""
     distinct, place = np.unique(numbers, return_inverse=True)
     fractions = [fmpq(*as_fraction(x, noise).as_integer_ratio()) for x in distinct.tolist()]
     return np.array(fractions, dtype=object)[place].reshape(numbers.shape)

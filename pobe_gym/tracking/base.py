@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pobe_gym.arrays import Bools, Floats, Ints
-from pobe_gym.compiling import Pinned
+from pobe_gym.compiler import BoundKernel
 
 Rule = Callable[[Any, Ints, Ints, Floats], None]
 
@@ -34,7 +34,7 @@ class Tracker:
         self.observed = observed
         self._actions, self._signals = np.full(count, -1), np.zeros(count, dtype=np.int64)
         self._rewards = np.zeros(count)
-        self._rule = Pinned(rule, state, self._actions, self._signals, self._rewards)
+        self._rule = BoundKernel(rule, state, self._actions, self._signals, self._rewards)
         self._rule.call()
         self._blanks = [(array, array[0].copy()) for array in memory]
 

@@ -15,7 +15,7 @@ from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from pobe_gym.arrays import Floats, Ints
-from pobe_gym.compiling import kernel, routine
+from pobe_gym.compiler import kernel, routine
 from pobe_gym.games import Game
 from pobe_gym.limits import check_copies_size
 from pobe_gym.tracking.base import Tracker

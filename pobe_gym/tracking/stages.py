@@ -5,10 +5,10 @@ import sys
 import numpy as np
 
 from pobe_gym.arrays import Bools, Floats, Ints
-from pobe_gym.checks import as_count
-from pobe_gym.compiling import routine
+from pobe_gym.compiler import routine
 from pobe_gym.envelopes.fictitious import fictitious_rewards
 from pobe_gym.games import Game
+from pobe_gym.inputs.checks import as_count
 from pobe_gym.tracking.base import Tracker
 
 _REMEMBERED_BYTES = 2**24

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pobe_gym.arrays import Floats, Ints
-from pobe_gym.checks import as_number
-from pobe_gym.compiling import routine
+from pobe_gym.compiler import routine
 from pobe_gym.games import Game
+from pobe_gym.inputs.checks import as_number
 from pobe_gym.limits import check_copies_size
 from pobe_gym.tracking.base import Tracker
 

@@ -4,9 +4,9 @@ from typing import Any
 
 import gymnasium as gym
 
-from pobe_gym.files import FilePath
+from pobe_gym.inputs.files import FilePath
+from pobe_gym.inputs.specs import Spec
 from pobe_gym.opponents import make_opponent
-from pobe_gym.specs import Spec
 from pobe_gym.wrappers.single import RecordedWrapper
 
 _Env = gym.Env[Any, Any]

@@ -9,10 +9,10 @@ from gymnasium.utils import RecordConstructorArgs
 
 from pobe_gym import tracking
 from pobe_gym.arrays import plain
-from pobe_gym.checks import as_count
 from pobe_gym.envs import PartialMonitoringEnv
 from pobe_gym.errors import InputError
 from pobe_gym.games import Game
+from pobe_gym.inputs.checks import as_count
 from pobe_gym.wrappers.stack import has_context, nearest_with, observation_space
 
 _Env = gym.Env[Any, Any]

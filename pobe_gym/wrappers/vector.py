@@ -9,9 +9,9 @@ from gymnasium.vector.utils import batch_space
 
 from pobe_gym import tracking
 from pobe_gym.arrays import Bools, Floats, Ints
-from pobe_gym.checks import as_count
 from pobe_gym.errors import InputError
 from pobe_gym.games import Game
+from pobe_gym.inputs.checks import as_count
 from pobe_gym.wrappers.stack import has_context, nearest_with, observation_space
 
 _Env = VectorEnv[Any, Any, Any]

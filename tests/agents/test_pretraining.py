@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from pobe_agents import evaluate, make_agent, run
-from pobe_agents.cli.training import train
+from pobe_agents.cli.train_command import train
 from pobe_agents.rl import ShapedReward, shaping
 from pobe_agents.rl.isolation import borrowed_generators
 from pobe_agents.rl.observations import observing

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from pobe_gym import Game, InputError, load_game
-from pobe_gym.specs import parse_spec
+from pobe_gym.inputs.specs import parse_spec
 
 BLIND = np.ones((2, 2, 1))
 

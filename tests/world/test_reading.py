@@ -12,8 +12,8 @@ import pytest
 
 import fraction_reference as reference
 from pobe_gym import Game, InputError, classify, envelopes, load_game, make_opponent
-from pobe_gym.checks import as_mix
-from pobe_gym.specs import Spec, parse_spec
+from pobe_gym.inputs.checks import as_mix
+from pobe_gym.inputs.specs import Spec, parse_spec
 
 REWARDS = [[1, 1, 0], [0, 0, 1]]
 THIRDS = np.array([[2, 1, 0], [0, 1, 2], [1, 1, 1]]) / 3

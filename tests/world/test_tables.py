@@ -4,9 +4,9 @@ import pandas as pd
 import pytest
 
 from pobe_gym import InputError, load_game, wrappers
+from pobe_gym.inputs.parsing import typed_number
+from pobe_gym.inputs.tables import as_indices, read_table
 from pobe_gym.opponents import Replay
-from pobe_gym.tables import as_indices, read_table
-from pobe_gym.values import typed_number
 
 
 def game_of(*outcomes):

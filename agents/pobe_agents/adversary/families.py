@@ -7,8 +7,8 @@ import numpy as np
 
 from pobe_gym import Game
 from pobe_gym.arrays import Floats
+from pobe_gym.inputs.specs import Spec
 from pobe_gym.solvers.linear import solve_matrix_game
-from pobe_gym.specs import Spec
 
 _KINDS = ("switch", "switch", "switch", "ramp", "cycle", "reactive", "learner", "best_response")
 _ADAPTIVE_PACES = (0.0, 0.15, 0.3, 0.45, 0.6, 0.75)

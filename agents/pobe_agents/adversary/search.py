@@ -21,8 +21,8 @@ from pobe_agents.engine.traits import traits_of
 from pobe_agents.players.catalogue import make_agent
 from pobe_gym import load_game
 from pobe_gym.arrays import Floats
-from pobe_gym.checks import as_count, as_number
 from pobe_gym.games import GameLike
+from pobe_gym.inputs.checks import as_count, as_number
 from pobe_gym.seeding import Stream, generator
 
 MAX_HORIZON = 10**7  # The fresh seeds keep every round, for the picture.

@@ -9,7 +9,7 @@ from pobe_agents.engine.loop import Arena, Block, Post
 from pobe_agents.engine.timing import Timing
 from pobe_gym import InputError
 from pobe_gym.arrays import record
-from pobe_gym.compiling import NO_POINTER, Pinned
+from pobe_gym.compiler import NO_POINTER, BoundKernel
 from pobe_gym.limits import MAX_COPIES_BYTES
 from pobe_gym.opponents.source import NO_ACTION, CompiledPlay, Source, checked_outcome
 from pobe_gym.rounds import rules_of
@@ -118,7 +118,7 @@ class _Match:
         self.arena = self.arena._replace(
             post=post._replace(ticket=self._agent.ticket or post.ticket)
         )
-        self._call = Pinned(type(self._agent).play, self._state, self.arena).call
+        self._call = BoundKernel(type(self._agent).play, self._state, self.arena).call
 
 
 def _post(ticket: tuple[Any, ...], timing: Timing, horizon: int) -> Post:

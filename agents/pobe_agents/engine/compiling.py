@@ -1,5 +1,5 @@
 """The decorators that an agent's per-round rule is written with."""
 
-from pobe_gym.compiling import kernel, routine, template
+from pobe_gym.compiler import kernel, routine, template
 
 __all__ = ["kernel", "routine", "template"]

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pobe_gym.arrays import Floats, Ints
-from pobe_gym.compiling import kernel, subkernel, template
+from pobe_gym.compiler import kernel, subkernel, template
 from pobe_gym.opponents.source import CompiledPlay
 from pobe_gym.rounds import Rules, arrived, settle
 

@@ -11,8 +11,8 @@ from pobe_agents.registry import AGENTS
 from pobe_agents.rl.adapters import as_player
 from pobe_agents.rl.opponent import as_opponent
 from pobe_gym import InputError, load_game
-from pobe_gym.checks import as_count, as_mix
 from pobe_gym.games import GameLike
+from pobe_gym.inputs.checks import as_count, as_mix
 from pobe_gym.opponents import OpponentLike, as_source, make_opponent
 
 DEFAULT_HORIZON = 10_000

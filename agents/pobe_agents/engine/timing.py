@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from pobe_gym.checks import as_count
+from pobe_gym.inputs.checks import as_count
 
 MAX_HORIZON = 10**13
 

@@ -9,7 +9,7 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from pobe_agents.experiments.jobs import Failure, Finished
-from pobe_agents.experiments.parcels import Parcel, work
+from pobe_agents.experiments.serialization import Parcel, work
 from pobe_agents.experiments.sources import LOADED_SOURCE
 from pobe_gym import InputError, PobeError
 from pobe_gym.errors import MissingExtraError

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from pobe_agents.experiments.grid import DEFAULT_SEEDS
 from pobe_gym import PobeError
-from pobe_gym.files import FilePath
 from pobe_gym.games import GameLike
+from pobe_gym.inputs.files import FilePath
 
 if TYPE_CHECKING:
     from pobe_agents.experiments.results import Results

@@ -22,9 +22,9 @@ def dispatch(
         if scheduler is None:
             yield from _here(waiting, workers)
         if waiting:
-            from pobe_agents.experiments import cluster, parcels, pool
+            from pobe_agents.experiments import cluster, pool, serialization
 
-            packed = parcels.pack(waiting[::-1], fingerprints)
+            packed = serialization.pack(waiting[::-1], fingerprints)
             if scheduler is not None:
                 yield from cluster.play(packed, scheduler)
             else:

@@ -7,7 +7,7 @@ from importlib import import_module
 from multiprocessing import parent_process
 from typing import TYPE_CHECKING, Any
 
-from pobe_agents.experiments.lifeline import end_with_owner
+from pobe_agents.experiments.watchdog import end_with_owner
 from pobe_gym import PobeError
 
 if TYPE_CHECKING:

@@ -14,9 +14,9 @@ from pobe_agents.experiments.store import Store
 from pobe_agents.experiments.writing import Drawer, Writer, draw_here
 from pobe_agents.scoring.record import FailureRecord, JobData, job_key, players_of
 from pobe_gym import InputError
-from pobe_gym.checks import as_count, shown
 from pobe_gym.errors import RankWarning
-from pobe_gym.files import FilePath
+from pobe_gym.inputs.checks import as_count, shown
+from pobe_gym.inputs.files import FilePath
 
 
 def run_plan(

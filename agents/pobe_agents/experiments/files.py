@@ -7,9 +7,9 @@ from typing import Any
 
 from pobe_agents.experiments.grid import check_grid_size
 from pobe_gym import InputError
-from pobe_gym.checks import as_choice, as_list, located, shown
-from pobe_gym.files import FilePath, read_document
-from pobe_gym.specs import Spec, parse_spec
+from pobe_gym.inputs.checks import as_choice, as_list, located, shown
+from pobe_gym.inputs.files import FilePath, read_document
+from pobe_gym.inputs.specs import Spec, parse_spec
 
 _LISTS = ("games", "opponents", "agents")
 _NUMBERS = ("horizon", "seeds", "rl_seeds", "delay", "batch", "jobs")

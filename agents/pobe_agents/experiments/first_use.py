@@ -5,9 +5,9 @@ from typing import Any
 from pobe_agents.experiments.grid import DEFAULT_SEEDS, cell_list, seed_list
 from pobe_agents.registry import AGENTS
 from pobe_gym import PobeError, load_game
-from pobe_gym.compiling import interpret_once, is_first_use
+from pobe_gym.compiler import interpret_once, is_first_use
+from pobe_gym.inputs.specs import parse_spec
 from pobe_gym.opponents import OPPONENTS, Dataset, Synthetic
-from pobe_gym.specs import parse_spec
 
 _MOST_ROUNDS = 5000  # Python plays them in less time than Numba needs to compile one agent,
 _MOST_ENTRIES = 150  # if the game has no more actions × outcomes × signals than this.

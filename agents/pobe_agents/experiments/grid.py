@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sized
 from typing import Any, NamedTuple
 
 from pobe_gym import InputError
-from pobe_gym.checks import as_count, as_list, is_frame
+from pobe_gym.inputs.checks import as_count, as_list, is_frame
 
 MAX_JOBS = 1_000_000
 DEFAULT_SEEDS = 20

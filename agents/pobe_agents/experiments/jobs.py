@@ -14,10 +14,10 @@ from pobe_agents.engine.runner import run
 from pobe_agents.engine.timing import Timing
 from pobe_agents.scoring.record import JobData
 from pobe_gym import Game, PobeError
-from pobe_gym.compiling import is_interpreting
+from pobe_gym.compiler import is_interpreting
 from pobe_gym.errors import RankWarning
+from pobe_gym.inputs.specs import Spec
 from pobe_gym.opponents import Opponent
-from pobe_gym.specs import Spec
 
 PATH_SIGNALS = 3
 """With at most this many signals, a job also keeps π_t, for the report's picture."""

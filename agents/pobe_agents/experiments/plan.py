@@ -18,8 +18,8 @@ from pobe_agents.experiments.roster import Player, Rival, Roster
 from pobe_agents.experiments.sources import LOADED_SOURCE, our_source
 from pobe_agents.scoring.record import FORMAT, CaseRecord, EntrantRecord, Record, job_key
 from pobe_gym import Game, InputError, PobeError, UnfitGameError
-from pobe_gym.checks import as_count, located, shown
 from pobe_gym.errors import MissingExtraError
+from pobe_gym.inputs.checks import as_count, located, shown
 from pobe_gym.opponents import length_of
 
 DEFAULT_RL_SEEDS = 3

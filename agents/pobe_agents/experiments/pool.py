@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any
 
 from joblib.externals import loky
 
-from pobe_agents.experiments.lifeline import end_with_owner
+from pobe_agents.experiments.watchdog import end_with_owner
 from pobe_gym import PobeError
 
 if TYPE_CHECKING:
     from pobe_agents.experiments.jobs import Finished
-    from pobe_agents.experiments.parcels import Parcel
+    from pobe_agents.experiments.serialization import Parcel
 
 _IDLE_SECONDS = 300
 _ONE_THREAD = {
@@ -46,14 +46,14 @@ def _watch(lifeline: Any) -> None:
     """In a worker: exit when the other end of the pipe closes, as it does when its owner dies."""
     end_with_owner(lifeline.recv)
     gc.set_threshold(300_000)  # Imports make many objects and little garbage.
-    importlib.import_module("pobe_agents.experiments.parcels")
-    importlib.import_module("pobe_gym.compiling").prepare()
+    importlib.import_module("pobe_agents.experiments.serialization")
+    importlib.import_module("pobe_gym.compiler").prepare()
     gc.freeze()  # So that no collection goes through the libraries again,
     atexit.register(gc.freeze)  # not even the one that would delay the exit.
 
 
 def _work(import_paths: list[str], parcel: "Parcel") -> "Finished":
-    from pobe_agents.experiments.parcels import work  # Slow, so `start` must not wait for it.
+    from pobe_agents.experiments.serialization import work  # Slow, so `start` must not wait for it.
 
     sys.path[:] = import_paths  # The user's folders may have joined since the worker started.
     return work(*parcel)

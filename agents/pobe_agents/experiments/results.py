@@ -14,8 +14,8 @@ from pobe_agents.scoring.cases import SCORES, Case
 from pobe_agents.scoring.findings import LABELS, Findings
 from pobe_agents.scoring.summary import COLUMNS, summary_rows
 from pobe_gym import InputError
-from pobe_gym.checks import as_choice, as_list, shown
-from pobe_gym.files import FilePath
+from pobe_gym.inputs.checks import as_choice, as_list, shown
+from pobe_gym.inputs.files import FilePath
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -13,8 +13,9 @@ from pobe_agents.registry import AGENTS
 from pobe_agents.rl.adapters import as_entrant
 from pobe_agents.rl.opponent import as_opponent
 from pobe_gym import Game, InputError, load_game
-from pobe_gym.checks import shown
 from pobe_gym.games.loading import GAMES, is_game_file
+from pobe_gym.inputs.checks import shown
+from pobe_gym.inputs.specs import Spec, parse_spec
 from pobe_gym.opponents import (
     OPPONENTS,
     Dataset,
@@ -23,7 +24,6 @@ from pobe_gym.opponents import (
     as_source,
     make_opponent,
 )
-from pobe_gym.specs import Spec, parse_spec
 
 _OFFSET_DIGITS = 12
 

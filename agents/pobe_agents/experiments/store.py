@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 
 from pobe_agents.scoring.record import FORMAT, JobData, Record, case_keys, job_key
 from pobe_gym import InputError
-from pobe_gym.files import FilePath, write_whole
+from pobe_gym.inputs.files import FilePath, write_whole
 
 RECORD = "experiment.json"
 _OUTPUTS = ("jobs", "results.csv", "report.html", "figures", "tables")

@@ -10,7 +10,7 @@ from pobe_agents.experiments.store import Store
 from pobe_agents.report.exports import csv_text
 from pobe_agents.scoring.findings import Findings
 from pobe_agents.scoring.record import CaseRecord, JobData, Record, case_keys
-from pobe_gym.files import write_whole
+from pobe_gym.inputs.files import write_whole
 
 Drawer = Callable[[Findings], Any]
 """Makes the `Report` of a planned experiment, or something that stands for it."""

@@ -13,9 +13,9 @@ from pobe_agents.players.feedback import Feedback, Round
 from pobe_agents.players.saving import save_agent
 from pobe_gym import load_game
 from pobe_gym.arrays import Floats
-from pobe_gym.compiling import Pinned
-from pobe_gym.files import FilePath
+from pobe_gym.compiler import BoundKernel
 from pobe_gym.games import GameLike
+from pobe_gym.inputs.files import FilePath
 from pobe_gym.seeding import Stream, generator
 
 
@@ -141,6 +141,18 @@ class CompiledAgent:
         """Write the agent and its open decisions to a file, whole or not at all."""
         save_agent(self, path)
 
+    def extras(self) -> dict[str, Any]:
+        """What `save` stores besides `state`, by name: arrays, and values that JSON can hold."""
+        return {}
+
+    def restore(self, stored: dict[str, Any], version: int) -> dict[str, Any]:
+        """Take back `extras()` from a file of that format, before `state` is filled from it.
+
+        Returns:
+            The file's entries, as today's format has them.
+        """
+        return stored
+
     def look_at(self, context: Any) -> None:
         """Set `policy()` for this context."""
 
@@ -222,10 +234,10 @@ class _Kernels:
     def __init__(self, agent: CompiledAgent) -> None:
         kind, self.state, self.ticket = type(agent), agent.state, agent.ticket
         self.commits = kind.commit is not commit_nothing
-        self.draw = Pinned(_draw_with_probability, self.state.mix, agent.action_rng).call
-        self.update = Pinned(kind.update, self.state).call
+        self.draw = BoundKernel(_draw_with_probability, self.state.mix, agent.action_rng).call
+        self.update = BoundKernel(kind.update, self.state).call
         if self.commits:
-            self.commit = Pinned(kind.commit, self.state).call
+            self.commit = BoundKernel(kind.commit, self.state).call
 
 
 def _draw_with_probability(mix: Floats, rng: np.random.Generator) -> tuple[int, float]:

@@ -9,8 +9,8 @@ from pobe_agents.engine.loop import Arena, play_rounds
 from pobe_agents.players.base import CompiledAgent
 from pobe_gym import UnfitGameError, envelopes
 from pobe_gym.arrays import Floats
-from pobe_gym.checks import as_list, as_mix, is_labelled
 from pobe_gym.games import GameLike
+from pobe_gym.inputs.checks import as_list, as_mix, is_labelled
 
 
 class ConstantState(NamedTuple):

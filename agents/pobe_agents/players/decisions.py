@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from pobe_gym import InputError
 from pobe_gym.arrays import Floats
-from pobe_gym.checks import as_count, shown
+from pobe_gym.inputs.checks import as_count, shown
 
 MAX_OPEN_DECISIONS = 100_000
 _MAX_TICKET_BYTES = 2**28

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from pobe_gym import Game, InputError, tables
-from pobe_gym.checks import as_index, as_number, located, shown
-from pobe_gym.values import Names
+from pobe_gym import Game, InputError
+from pobe_gym.inputs import tables
+from pobe_gym.inputs.checks import as_index, as_number, located, shown
+from pobe_gym.inputs.parsing import Names
 
 Round = tuple[int, int, float, int]
 """The action and the signal, then the reward or NaN, and the outcome or −1."""

@@ -10,15 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from pobe_agents.players.migrations import upgraded
 from pobe_agents.registry import AGENTS
 from pobe_gym import Game, InputError
 from pobe_gym.arrays import plain
-from pobe_gym.checks import as_choice, as_count, as_index, located
-from pobe_gym.files import FilePath, write_whole
 from pobe_gym.games.laws import Laws
+from pobe_gym.inputs.checks import as_choice, as_count, as_index, located
+from pobe_gym.inputs.files import FilePath, write_whole
 
-FORMAT = 4
+FORMAT = 5
 
 _RECORD = "agent.json"
 _MAX_BYTES = 4 * 2**30
@@ -31,7 +30,7 @@ def save_agent(agent: Any, path: FilePath) -> None:
     kind, game, book = type(agent), agent.game, agent.open_decisions.entries
     target = f"{kind.__module__}:{kind.__qualname__}"
     built_in = [name for name, entry in AGENTS.data.items() if entry == target]
-    parts = dict(_parts(agent))
+    parts = dict(stored_parts(agent)) | agent.extras()
     arrays = {name: part for name, part in parts.items() if isinstance(part, np.ndarray)} | {
         "game/rewards": game.rewards,
         "game/signals": game.signals,
@@ -101,10 +100,10 @@ def _restored(archive: zipfile.ZipFile, kind: Any) -> Any:
         raise InputError(f"{kind.__name__} is not an agent that can be saved")
     game = Game(stored["game/rewards"], Laws(stored["game/signals"]), **record["game"])
     agent = kind(game, **record["arguments"])
-    stored = upgraded(stored, record["format"], dict(_parts(agent)))
+    stored = agent.restore(stored, record["format"])
     grown = {name: _resized(getattr(agent.state, name), name, stored) for name in agent.growing}
     agent.state = _refilled(agent.state._replace(**grown), "state", stored)
-    for name, part in _parts(agent):
+    for name, part in stored_parts(agent):
         if isinstance(part, np.random.Generator):
             part.bit_generator.state = stored[name]
     agent.decisions = as_count(record["decisions"], "decisions", low=0)
@@ -116,7 +115,7 @@ def _restored(archive: zipfile.ZipFile, kind: Any) -> Any:
     return agent
 
 
-def _parts(agent: Any) -> Iterator[tuple[str, Any]]:
+def stored_parts(agent: Any) -> Iterator[tuple[str, Any]]:
     """By name: the agent's generators, and every field of its state."""
     yield from ((k, v) for k, v in vars(agent).items() if isinstance(v, np.random.Generator))
     yield from _fields(agent.state, "state")

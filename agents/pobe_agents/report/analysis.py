@@ -14,8 +14,8 @@ from pobe_gym import Game, UnfitGameError, classify, envelopes
 from pobe_gym.analysis.gap import widest_gap
 from pobe_gym.analysis.proxy import find_misranking
 from pobe_gym.arrays import plain
-from pobe_gym.checks import printable
 from pobe_gym.errors import MissingExtraError
+from pobe_gym.inputs.checks import printable
 
 RATES = {"trivial": "0", "easy": "√T", "hard": "T^(2/3)", "hopeless": "T"}
 _NEED_ARGUMENTS = ("fixed", "sb3")

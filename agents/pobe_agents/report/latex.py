@@ -10,7 +10,7 @@ from pobe_agents.scoring.cases import GROUPS, SCORES, Case
 from pobe_agents.scoring.findings import Findings
 from pobe_agents.scoring.statistics import mean_and_margin
 from pobe_gym import Game
-from pobe_gym.checks import printable
+from pobe_gym.inputs.checks import printable
 
 # In \footnotesize, on the 345 by 550 points of the article class.
 _LETTERS_ACROSS, _LINES_DOWN = 82, 50

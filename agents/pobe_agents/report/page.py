@@ -25,7 +25,7 @@ from pobe_agents.scoring.cases import GROUPS, REFERENCES, SCORES, Case
 from pobe_agents.scoring.findings import Findings
 from pobe_agents.scoring.statistics import FIT_DECADES
 from pobe_gym import Game
-from pobe_gym.checks import printable
+from pobe_gym.inputs.checks import printable
 
 _CLASSIFIED_ACTIONS = 30
 

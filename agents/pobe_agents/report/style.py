@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from pobe_agents.report.digits import number
-from pobe_gym.checks import printable
+from pobe_gym.inputs.checks import printable
 
 # The colour-blind-safe palette of Okabe and Ito, without its yellow, which is faint on white.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")

@@ -10,7 +10,7 @@ from pobe_agents.scoring.cases import REFERENCES, SCORES, Case, Entrant, loss_si
 from pobe_agents.scoring.findings import Findings
 from pobe_agents.scoring.statistics import mean_and_margin
 from pobe_gym import Game
-from pobe_gym.checks import printable
+from pobe_gym.inputs.checks import printable
 
 BEHIND = "behind the first [95%]"
 

@@ -14,7 +14,7 @@ from pobe_agents.rl.observations import observation_of
 from pobe_agents.rl.saved import SavedModel, model_file
 from pobe_gym import InputError
 from pobe_gym.games import GameLike
-from pobe_gym.specs import Spec
+from pobe_gym.inputs.specs import Spec
 
 _CHANGES_PLAY = (
     gym.ObservationWrapper,

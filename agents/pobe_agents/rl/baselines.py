@@ -12,8 +12,8 @@ from pobe_agents.rl.recipes import Recipe
 from pobe_agents.rl.robust import robust_mix
 from pobe_agents.rl.saved import load_model, model_file
 from pobe_gym import InputError, load_game, make_opponent
-from pobe_gym.checks import as_count
 from pobe_gym.games import GameLike
+from pobe_gym.inputs.checks import as_count
 from pobe_gym.opponents import CoinFlip, Opponent, Stationary, length_of
 from pobe_gym.seeding import Stream, generator
 

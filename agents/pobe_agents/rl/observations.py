@@ -5,8 +5,8 @@ from typing import Any
 from gymnasium.vector import VectorEnv
 
 from pobe_gym import wrappers
-from pobe_gym.checks import as_choice
-from pobe_gym.specs import Spec, parse_spec
+from pobe_gym.inputs.checks import as_choice
+from pobe_gym.inputs.specs import Spec, parse_spec
 
 OBSERVATIONS = {
     "signal": None,

@@ -15,8 +15,8 @@ from pobe_agents.rl.recipes import ALGORITHMS
 from pobe_agents.rl.saved import load_model, model_file
 from pobe_gym import Game, InputError, UnfitGameError
 from pobe_gym.arrays import Floats, cumulative
-from pobe_gym.checks import as_choice
-from pobe_gym.files import FilePath
+from pobe_gym.inputs.checks import as_choice
+from pobe_gym.inputs.files import FilePath
 from pobe_gym.opponents import Source
 
 

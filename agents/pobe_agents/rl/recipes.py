@@ -12,8 +12,8 @@ from gymnasium.vector import VectorEnv
 from pobe_agents.rl.observations import observing
 from pobe_agents.rl.shaping import ShapedReward, in_stakes
 from pobe_gym import Game, InputError, PartialMonitoringEnv, wrappers
-from pobe_gym.checks import as_choice
 from pobe_gym.envs.registration import EPISODE_STEPS
+from pobe_gym.inputs.checks import as_choice
 
 ALGORITHMS = {
     "ppo": "stable_baselines3:PPO",

@@ -15,9 +15,9 @@ from pobe_agents.rl.observations import observation_of, observing
 from pobe_agents.rl.policies import play_frozen
 from pobe_agents.rl.recipes import ALGORITHMS
 from pobe_gym import Game, InputError, PartialMonitoringEnv, UnfitGameError, load_game
-from pobe_gym.checks import as_choice
-from pobe_gym.files import FilePath
 from pobe_gym.games import GameLike
+from pobe_gym.inputs.checks import as_choice
+from pobe_gym.inputs.files import FilePath
 from pobe_gym.seeding import Stream, generator
 
 SETTINGS_ENTRY = "pobe.json"

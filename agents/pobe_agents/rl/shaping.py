@@ -10,7 +10,7 @@ from pobe_agents.rl.episodes import episode_length
 from pobe_agents.rl.observations import observation_of
 from pobe_gym import Game, InputError, wrappers
 from pobe_gym.arrays import Floats
-from pobe_gym.checks import as_count, as_number
+from pobe_gym.inputs.checks import as_count, as_number
 from pobe_gym.seeding import Stream, generator
 
 _DRAWS = 2000

@@ -9,7 +9,7 @@ import numpy as np
 
 from pobe_agents.engine.algebra import add_scaled, assign, dot
 from pobe_gym.arrays import Floats, Ints
-from pobe_gym.compiling import routine, script
+from pobe_gym.compiler import jitable, routine
 
 _FLAT = 1e-12
 
@@ -43,7 +43,7 @@ def corral(capacity: int, first: Floats, opponent: Floats) -> Corral:
     )
 
 
-@script
+@jitable
 def admit(corral: Corral) -> bool:
     """Let the point in the first free row join with no weight, unless it lies in their plane."""
     last = corral.size[0]
@@ -96,7 +96,7 @@ def _add_axis(corral: Corral, k: int) -> bool:
     return bool(coordinates[k] > _FLAT)
 
 
-@script
+@jitable
 def _project_onto_plane(corral: Corral, point: Floats) -> None:
     size, offset, aims = corral.size[0], corral.offset, corral.plane_weights
     assign(offset, corral.points[0])

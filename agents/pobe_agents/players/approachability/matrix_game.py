@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pobe_gym.arrays import Floats, Ints
-from pobe_gym.compiling import routine, script
+from pobe_gym.compiler import jitable, routine
 
 _TINY = 1e-11
 _LEAST_PIVOT = 1e-9
@@ -86,7 +86,7 @@ def solve_game(game: MatrixGame) -> float:
     return abs(most - least)
 
 
-@script
+@jitable
 def _choose_pivot(tableau: Floats, variables: Ints, cautious: bool) -> tuple[int, int]:
     """The steepest column, or if `cautious` Bland's; its row is −1 at the optimum."""
     height, width = tableau.shape[0] - 1, tableau.shape[1] - 1
@@ -111,7 +111,7 @@ def _choose_pivot(tableau: Floats, variables: Ints, cautious: bool) -> tuple[int
     return row, column
 
 
-@script
+@jitable
 def _pivot(tableau: Floats, row: int, column: int) -> None:
     pivot_row, reciprocal = tableau[row], 1 / tableau[row, column]
     pivot_row[column] = 1.0

@@ -16,10 +16,10 @@ from pobe_agents.players.approachability.target import (
 )
 from pobe_agents.players.base import CompiledAgent
 from pobe_gym.arrays import Floats, Ints, record
-from pobe_gym.checks import as_number
-from pobe_gym.compiling import kernel, routine
+from pobe_gym.compiler import kernel, routine
 from pobe_gym.errors import SolverError
 from pobe_gym.games import GameLike
+from pobe_gym.inputs.checks import as_number
 
 
 class Ticket(NamedTuple):

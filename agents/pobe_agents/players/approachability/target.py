@@ -17,7 +17,7 @@ from pobe_agents.players.approachability.corral import Corral, admit, corral, de
 from pobe_agents.players.approachability.matrix_game import MatrixGame, matrix_game, solve_game
 from pobe_gym import Game
 from pobe_gym.arrays import Floats, Ints
-from pobe_gym.compiling import routine, script
+from pobe_gym.compiler import jitable, routine
 
 MOST_ERROR = 1e-6
 """The largest `Target.error` that stands."""
@@ -68,7 +68,7 @@ def make_target(game: Game) -> Target:
     )
 
 
-@script
+@jitable
 def steer(target: Target, point: Floats, mix: Floats) -> None:
     """Steps 3 to 5 of Algorithm 1: set `mix` (A,) for the stage that follows `point`.
 
@@ -102,7 +102,7 @@ def steer(target: Target, point: Floats, mix: Floats) -> None:
         assign(mix, target.game.player)
 
 
-@script
+@jitable
 def project(target: Target, corral: Corral, point: Floats) -> None:
     """Set `corral.offset` to the step from `point`, whose reward is at most 1, to the set.
 
@@ -137,7 +137,7 @@ def project(target: Target, corral: Corral, point: Floats) -> None:
         previous = square
 
 
-@script
+@jitable
 def _solve(target: Target, weight: float, channel: int) -> None:
     """Solve the game weight·R + tilts, with one `channel` for all actions, or at −1 their own."""
     _fill(target.game.payoffs, weight, target.rewards, target.tilts, target.channel_of, channel)
@@ -182,7 +182,7 @@ def _secure(rewards: Floats, player: Floats, opponent: Floats, secured: Floats) 
     return best
 
 
-@script
+@jitable
 def _lowest_outcome(tilts: Floats, opponent: Floats) -> None:
     lowest = 0
     for b in range(len(tilts)):

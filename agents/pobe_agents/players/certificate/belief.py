@@ -8,7 +8,7 @@ import numpy as np
 from pobe_agents.engine.algebra import add_scaled, assign, dot, factor, scale, softmax, solve, total
 from pobe_agents.players.certificate.geometry import Channels
 from pobe_gym.arrays import Floats
-from pobe_gym.compiling import script, subkernel, subroutine
+from pobe_gym.compiler import jitable, subkernel, subroutine
 
 _MEMORY_RATIO = 4.0  # Memory j > 0 fades over t/4^j rounds. Memory 0 does not fade.
 _HAZARD = 0.2  # Over t: the chance in a round of a change after which memory 0 is the right one.
@@ -133,7 +133,7 @@ def fit(
         add_scaled(belief.mean, belief.weights[j], mean)
 
 
-@script
+@jitable
 def set_aside(belief: Belief, signals: int) -> float:
     """The part of its `signals` that the belief no longer counts, the random walk apart."""
     kept = whole = 0.0

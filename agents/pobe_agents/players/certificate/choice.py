@@ -9,7 +9,7 @@ from pobe_agents.engine.algebra import argmax, dot, scale, solve, subtract, tota
 from pobe_agents.players.certificate.belief import Belief
 from pobe_agents.players.certificate.geometry import Channels, Options
 from pobe_gym.arrays import Floats, Ints
-from pobe_gym.compiling import subroutine
+from pobe_gym.compiler import subroutine
 
 _DOUBT = 0.5  # Times a lead's variance. At 1, it goes on checking for longer than that pays.
 _TAIL = 0.26  # Times that variance: a heavy tail, as a Gaussian trusts a few signals too much.

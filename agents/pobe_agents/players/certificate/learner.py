@@ -28,12 +28,14 @@ from pobe_agents.players.certificate.ledger import (
     empty_ledger,
     enter,
 )
+from pobe_agents.players.certificate.migrations import upgraded
 from pobe_agents.players.certificate.reaction import HABITS, Reaction, evidence, watch
+from pobe_agents.players.saving import stored_parts
 from pobe_gym import InputError
 from pobe_gym.arrays import Floats, record
-from pobe_gym.checks import as_number, shown
-from pobe_gym.compiling import Pinned, kernel
+from pobe_gym.compiler import BoundKernel, kernel
 from pobe_gym.games import GameLike
+from pobe_gym.inputs.checks import as_number, shown
 from pobe_gym.solvers.hull import nearest_mix
 
 _PACE = 0.1  # Times √t: a block's signals, up to t^(1/3), the fastest growth that the proof allows.
@@ -159,7 +161,7 @@ class CertificateLearner(CompiledAgent):
     guarantee = "POBE regret of order T^(2/3), up to logarithms, in any game against any opponent"
     growing = ("options",)
     commit, update, play = _commit, _update, _play
-    _step: Pinned | None = None
+    _step: BoundKernel | None = None
 
     def __init__(self, game: GameLike, seed: int | None = None, tuned: bool = True) -> None:
         super().__init__(game, seed)
@@ -223,10 +225,13 @@ class CertificateLearner(CompiledAgent):
         level, lower = geometry.origin + geometry.unit * totals / sums.decisions
         return Floor(float(level), float(lower), int(sums.decisions))
 
+    def restore(self, stored: dict[str, Any], version: int) -> dict[str, Any]:
+        return upgraded(stored, version, dict(stored_parts(self)))
+
     def solve(self) -> None:
         """End a block, and now and then review the pool."""
         if self._step is None or self._step.held[0] is not self.state:
-            self._step = Pinned(_next_block, self.state, _workspace(self.state))
+            self._step = BoundKernel(_next_block, self.state, _workspace(self.state))
         if self._step.call():
             self._review()
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from pobe_gym import Game
 from pobe_gym.arrays import Floats, Ints, record
-from pobe_gym.compiling import subkernel, subroutine
+from pobe_gym.compiler import subkernel, subroutine
 
 _NEVER = 1e300
 _RATES = 2.0 ** -np.arange(-2, 30)  # The λ among which the bound may choose.

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from pobe_gym.arrays import Floats
-from pobe_gym.compiling import subkernel
+from pobe_gym.compiler import subkernel
 
 HABITS = 4
 _FASTEST = 0.68  # The part of the first habit that a round replaces.

@@ -19,7 +19,7 @@ from pobe_agents.engine.algebra import (
 from pobe_agents.players.certificate.geometry import Channels, Options
 from pobe_agents.players.certificate.reaction import Signs
 from pobe_gym.arrays import Floats, Ints, record
-from pobe_gym.compiling import subroutine
+from pobe_gym.compiler import subroutine
 
 _BELIEF_EXPLORATION = 0.034  # Times the design and t^(−1/3): the least that the belief explores,
 _HEDGE_EXPLORATION = 0.33  # and that Hedge does.

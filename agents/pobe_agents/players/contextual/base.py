@@ -10,11 +10,11 @@ from pobe_agents.players.contextual.rows import RowReader, titles_of
 from pobe_agents.players.feedback import Round
 from pobe_gym import InputError
 from pobe_gym.arrays import Floats
-from pobe_gym.compiling import Pinned
+from pobe_gym.compiler import BoundKernel
 from pobe_gym.contexts.columns import table_cells
 from pobe_gym.games import GameLike
-from pobe_gym.tables import listed
-from pobe_gym.values import fold
+from pobe_gym.inputs.parsing import fold
+from pobe_gym.inputs.tables import listed
 
 _NOT_CONTEXT = ("action", "signal", "reward", "outcome", "probability")
 
@@ -33,7 +33,7 @@ class ContextAgent(CompiledAgent):
     shares_mix = False
     look: ClassVar[Callable[..., None]]
 
-    _look: Pinned | None = None
+    _look: BoundKernel | None = None
 
     def __init__(
         self, game: GameLike, seed: int | None = None, columns: Sequence[str] | None = None
@@ -64,7 +64,7 @@ class ContextAgent(CompiledAgent):
     def _look_at_cells(self, cells: Floats) -> None:
         self.shelve()
         if self._look is None or self._look.held[0] is not self.state:
-            self._look = Pinned(type(self).look, self.state)
+            self._look = BoundKernel(type(self).look, self.state)
         self._look.call(cells)
 
     def arranged(self, titles: Sequence[str], cells: Floats) -> Floats:

@@ -9,8 +9,7 @@ import numpy as np
 from pobe_agents.players.contextual.base import ContextAgent
 from pobe_agents.players.published.cbp import CBP
 from pobe_gym.arrays import Bools, Floats, Ints
-from pobe_gym.checks import as_count, as_number
-from pobe_gym.compiling import kernel, subroutine
+from pobe_gym.compiler import kernel, subroutine
 from pobe_gym.contexts.algebra import multiply, subtract_outer
 from pobe_gym.contexts.features import (
     Features,
@@ -22,6 +21,7 @@ from pobe_gym.contexts.features import (
     take_row,
 )
 from pobe_gym.games import GameLike
+from pobe_gym.inputs.checks import as_count, as_number
 from pobe_gym.limits import check_model_size
 from pobe_gym.seeding import Stream, generator
 

@@ -9,8 +9,7 @@ import numpy as np
 from pobe_agents.players.contextual.base import ContextAgent
 from pobe_gym import InputError, UnfitGameError, load_game
 from pobe_gym.arrays import Floats, Ints, record
-from pobe_gym.checks import as_count, shown
-from pobe_gym.compiling import Pinned, kernel
+from pobe_gym.compiler import BoundKernel, kernel
 from pobe_gym.contexts.algebra import assign
 from pobe_gym.contexts.features import (
     Features,
@@ -23,7 +22,8 @@ from pobe_gym.contexts.features import (
 )
 from pobe_gym.errors import MissingExtraError
 from pobe_gym.games import GameLike
-from pobe_gym.registry import Registry
+from pobe_gym.inputs.checks import as_count, shown
+from pobe_gym.inputs.registry import Registry
 from pobe_gym.seeding import Stream, generator
 
 _MOST_LABELS = 100_000
@@ -112,7 +112,7 @@ class Greedy(ContextAgent):
     growing = ("labels",)
 
     look, commit, update = _look, _commit, _update
-    _encoder: Pinned | None = None
+    _encoder: BoundKernel | None = None
 
     def __init__(
         self,
@@ -173,7 +173,7 @@ class Greedy(ContextAgent):
 
     def _encoded(self, row: Floats) -> Floats:
         if self._encoder is None or self._encoder.held[0] is not self.state:
-            self._encoder = Pinned(_encode, self.state)
+            self._encoder = BoundKernel(_encode, self.state)
         size = self._encoder.call(row)
         return np.array(self.state.filled.values[:size])
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pobe_gym.arrays import Floats, normalised
-from pobe_gym.compiling import Pinned
+from pobe_gym.compiler import BoundKernel
 from pobe_gym.contexts.features import take_row
 from pobe_gym.contexts.model import Forecast, Model, foresee, new_forecast
 
@@ -13,8 +13,8 @@ _MOST_ROWS = 256
 def chances_for(model: Model, cells: Floats) -> Floats:
     """The outcomes' probabilities (B,) for a context."""
     forecast, row = new_forecast(model), np.zeros(2 * len(cells))
-    Pinned(take_row, model.features).call(cells, row)
-    Pinned(_foresee, model, forecast).call(row)
+    BoundKernel(take_row, model.features).call(cells, row)
+    BoundKernel(_foresee, model, forecast).call(row)
     return normalised(forecast.chances)
 
 
@@ -26,7 +26,7 @@ def column_shares(model: Model) -> Floats:
     """Each column's share (C,) of the squared changes in probability that exchanging it causes."""
     kept = model.memory.rows[: model.status["lessons"].item()]
     rows, forecast = kept[:: 1 + len(kept) // _MOST_ROWS], new_forecast(model)
-    predict, columns = Pinned(_foresee, model, forecast).call, len(model.features.columns)
+    predict, columns = BoundKernel(_foresee, model, forecast).call, len(model.features.columns)
 
     def chances(table: Floats) -> Floats:
         return np.array([predict(row) or forecast.chances.copy() for row in table])

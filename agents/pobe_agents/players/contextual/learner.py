@@ -14,7 +14,7 @@ from pobe_agents.players.contextual.base import ContextAgent
 from pobe_agents.players.contextual.explaining import chances_for, column_shares
 from pobe_gym import Game
 from pobe_gym.arrays import Floats, Ints, record
-from pobe_gym.compiling import Pinned, subroutine
+from pobe_gym.compiler import BoundKernel, subroutine
 from pobe_gym.contexts.features import take_row
 from pobe_gym.contexts.learning import advance, learn, review
 from pobe_gym.contexts.model import (
@@ -189,7 +189,7 @@ class ContextualLearner(ContextAgent):
 
     def solve(self) -> None:
         """Review the priors."""
-        Pinned(review, self.state.model, self.state.forecast).call()
+        BoundKernel(review, self.state.model, self.state.forecast).call()
 
     def _signal_laws(self, game: Game) -> Floats:
         return game.signals

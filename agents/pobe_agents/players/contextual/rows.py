@@ -7,11 +7,11 @@ import numpy as np
 
 from pobe_gym import InputError
 from pobe_gym.arrays import Floats
-from pobe_gym.checks import as_list, shown
 from pobe_gym.contexts.columns import LARGEST, as_cell, is_identifier
-from pobe_gym.files import tidy_name
-from pobe_gym.tables import listed
-from pobe_gym.values import Names
+from pobe_gym.inputs.checks import as_list, shown
+from pobe_gym.inputs.files import tidy_name
+from pobe_gym.inputs.parsing import Names
+from pobe_gym.inputs.tables import listed
 
 
 def titles_of(context: Any) -> list[str]:

@@ -26,8 +26,8 @@ from pobe_agents.players.published.timing import (
 )
 from pobe_agents.players.published.tuning import as_scale
 from pobe_gym.arrays import Floats, Ints
-from pobe_gym.checks import as_number
 from pobe_gym.games import GameLike
+from pobe_gym.inputs.checks import as_number
 from pobe_gym.solvers.rank import RANK_TOLERANCE
 
 _NEVER_BEST = -1e300

@@ -20,8 +20,8 @@ from pobe_agents.players.published.timing import (
     share_among_unplayed,
 )
 from pobe_gym.arrays import Bools, Floats, Ints, record
-from pobe_gym.checks import as_count, as_number
 from pobe_gym.games import GameLike
+from pobe_gym.inputs.checks import as_count, as_number
 
 _SLOTS = 16384  # A power of two, and more than the sign patterns that a small game meets.
 _MOST_ANSWERS = 12_000  # The slots are then emptied, as a search among them would grow long.

@@ -15,8 +15,8 @@ from pobe_agents.players.published.explorer import (
 from pobe_agents.players.published.timing import is_logged, slowed
 from pobe_agents.players.published.tuning import as_scale
 from pobe_gym.arrays import record
-from pobe_gym.checks import as_number
 from pobe_gym.games import GameLike
+from pobe_gym.inputs.checks import as_number
 
 
 @kernel

@@ -18,8 +18,8 @@ from pobe_agents.players.published.timing import (
     open_round,
 )
 from pobe_gym.arrays import Bools, Floats, Ints
-from pobe_gym.checks import as_number
 from pobe_gym.games import GameLike
+from pobe_gym.inputs.checks import as_number
 from pobe_gym.solvers.hull import nearest_mix
 
 _NOISE_VARIANCE = 0.5  # Along any unit vector, a one-hot signal has a range of at most √2.

@@ -22,9 +22,9 @@ from pobe_agents.players.published.timing import (
 )
 from pobe_agents.players.published.tuning import as_scale, costs_of, in_units, worst_contender
 from pobe_gym.arrays import Floats, Ints, record
-from pobe_gym.checks import as_count
 from pobe_gym.envelopes.programs import least_reward
 from pobe_gym.games import GameLike
+from pobe_gym.inputs.checks import as_count
 from pobe_gym.solvers.hull import nearest_mix
 
 _LEAST_HORIZON = 64  # Tuned for fewer rounds, it would do little but explore.

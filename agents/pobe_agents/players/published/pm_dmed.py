@@ -18,8 +18,8 @@ from pobe_agents.players.published.timing import (
 )
 from pobe_agents.players.published.tuning import as_scale
 from pobe_gym.arrays import Bools, Floats
-from pobe_gym.checks import as_number
 from pobe_gym.games import GameLike
+from pobe_gym.inputs.checks import as_number
 
 _GROWTH = 2.0  # Of an action's signals between two solves. More solves did not lower the regret.
 _TIE = 1e-4  # Of two actions' largest difference. Closer than this, the rates diverge.

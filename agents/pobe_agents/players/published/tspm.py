@@ -29,8 +29,8 @@ from pobe_agents.players.published.timing import (
     share_among_unplayed,
 )
 from pobe_gym.arrays import Floats, record
-from pobe_gym.checks import as_number
 from pobe_gym.games import GameLike
+from pobe_gym.inputs.checks import as_number
 
 # Rejection gets this many draws. Each stall halves them, so that a hopeless spell costs little.
 _MOST_DRAWS, _FEWEST_DRAWS = 64, 2

@@ -4,7 +4,7 @@ import numpy as np
 
 from pobe_gym import Game
 from pobe_gym.arrays import Floats
-from pobe_gym.checks import as_number
+from pobe_gym.inputs.checks import as_number
 
 _STAKES_IN_A_RANGE = 4  # Ordinary games have a range within this, and keep the published unit.
 _MOST_LOSS = 1e12  # Keeps squared losses finite. An action so dear is never worth a look.

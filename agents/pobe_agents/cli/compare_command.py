@@ -8,7 +8,7 @@ from typing import Any
 
 from click import argument, command, option
 
-from pobe_gym.checks import as_count, located
+from pobe_gym.inputs.checks import as_count, located
 
 _LISTS: dict[str, Any] = {"multiple": True, "metavar": "SPEC"}
 

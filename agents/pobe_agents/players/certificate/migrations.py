@@ -1,4 +1,4 @@
-"""Bring the state of an agent that was saved in an earlier format up to date."""
+"""Bring the state of a `certificate` that was saved in an earlier format up to date."""
 
 from typing import Any
 
@@ -14,12 +14,7 @@ _NEW_IN_FORMAT_2 = (
 
 
 def upgraded(stored: dict[str, Any], version: int, fresh: dict[str, Any]) -> dict[str, Any]:
-    """A file's entries as today's format has them, given those of a new agent of its kind.
-
-    Only the state of `certificate` has changed.
-    """
-    if "state/belief/tilt" not in stored:
-        return stored
+    """A file's entries as today's format has them, given those of a new agent."""
     if version < 2:
         stored = stored | _new_in_format_2(stored, fresh)
     if version < 3:

@@ -13,8 +13,8 @@ import numpy as np
 
 from pobe_gym.arrays import Floats, Ints
 from pobe_gym.errors import InputError
-from pobe_gym.rounding import typed_places, with_fractions
-from pobe_gym.values import Names
+from pobe_gym.inputs.parsing import Names
+from pobe_gym.inputs.rounding import typed_places, with_fractions
 
 SUM_TOLERANCE = 1e-6
 """How far computed probabilities may miss 1: enough for single precision."""

@@ -18,11 +18,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
 import numpy as np
 
 from pobe_gym.arrays import Ints
-from pobe_gym.checks import shown
 from pobe_gym.errors import InputError
-from pobe_gym.files import FilePath, opened, read_text, tidy_name
+from pobe_gym.inputs.checks import shown
+from pobe_gym.inputs.files import FilePath, opened, read_text, tidy_name
+from pobe_gym.inputs.parsing import GAPS, Names, fold, typed_number
 from pobe_gym.limits import MAX_TABLE_BYTES
-from pobe_gym.values import GAPS, Names, fold, typed_number
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 from pobe_gym.arrays import plain
-from pobe_gym.checks import as_choice, located, shown
 from pobe_gym.errors import InputError
+from pobe_gym.inputs.checks import as_choice, located, shown
 from pobe_gym.limits import MAX_SPEC_CHARACTERS
 
 _Built = TypeVar("_Built")

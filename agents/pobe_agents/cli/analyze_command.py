@@ -8,9 +8,9 @@ from click import argument, command, option
 
 from pobe_agents.registry import AGENTS
 from pobe_gym import load_game
-from pobe_gym.checks import as_choice
 from pobe_gym.envs.registration import environment_id
 from pobe_gym.games import GAMES
+from pobe_gym.inputs.checks import as_choice
 from pobe_gym.opponents import OPPONENTS
 
 
@@ -29,7 +29,7 @@ def analyze(game: str, as_json: bool, plot: Path | None) -> None:
     if plot is not None:
         from pobe_agents.report.cells import cells_figure
         from pobe_agents.report.style import exported
-        from pobe_gym.files import write_whole
+        from pobe_gym.inputs.files import write_whole
 
         suffix = as_choice(plot.suffix.lower(), "picture format", (".png", ".svg", ".pdf"))
         write_whole(plot, exported(cells_figure(loaded), suffix[1:]))

@@ -6,8 +6,8 @@ from typing import Any
 from click import command, option
 
 from pobe_gym import InputError
-from pobe_gym.checks import as_choice, as_count, printable
-from pobe_gym.specs import Spec, parse_spec
+from pobe_gym.inputs.checks import as_choice, as_count, printable
+from pobe_gym.inputs.specs import Spec, parse_spec
 
 DEFAULT_STEPS = 500_000
 _OWN_OPTIONS = {
@@ -50,7 +50,7 @@ def train(
 
     from pobe_agents import make_agent
     from pobe_agents.rl.recipes import ALGORITHMS
-    from pobe_gym.files import write_whole
+    from pobe_gym.inputs.files import write_whole
 
     opponent = list(mix) or None
     spec, total = parse_spec(agent), as_count(steps.replace(",", ""), "--steps")

@@ -43,13 +43,13 @@ def routine(function: _Function) -> _Function:
     return _compiled(function, function)
 
 
-def script(function: _Function) -> _Function:
+def jitable(function: _Function) -> _Function:
     """A function that Python runs as it is written, and that compiled callers compile as theirs.
 
     It suits steps that only direct routines: a caller that needs them rarely waits for no compiler.
     """
-    jitable = numba.extending.register_jitable(**_OPTIONS)
-    return cast(_Function, jitable(function))
+    register = numba.extending.register_jitable(**_OPTIONS)
+    return cast(_Function, register(function))
 
 
 def subroutine(function: _Function) -> _Function:
@@ -157,7 +157,7 @@ def _source_hash(package: str) -> str:
     return digest.hexdigest()[:20]
 
 
-class Pinned:
+class BoundKernel:
     """`function` with its first arguments, `held`, converted for compiled code once and for all.
 
     Numba converts each array and generator of a named tuple at every call, which costs more
@@ -195,11 +195,11 @@ class Pinned:
         return _in_c_form(self.function, self._layout).ctypes
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Pinned, (self.function, *self.held)
+        return BoundKernel, (self.function, *self.held)
 
 
 NO_POINTER = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * 3, ctypes.c_double)(max)
-"""Of the type of `Pinned.pointer`, for compiled code that will not call it."""
+"""Of the type of `BoundKernel.pointer`, for compiled code that will not call it."""
 
 # `_specialised` gives each copy of the next three functions its own values of these two.
 _target: Any = None

@@ -11,9 +11,9 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
-from pobe_gym.checks import as_choice, shown
 from pobe_gym.errors import InputError
-from pobe_gym.specs import Spec, parse_spec
+from pobe_gym.inputs.checks import as_choice, shown
+from pobe_gym.inputs.specs import Spec, parse_spec
 
 Factory = Callable[..., Any]
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from pobe_gym.files import tidy_name
+from pobe_gym.inputs.files import tidy_name
 
 GAPS = frozenset(
     {"", "na", "n/a", "nan", "nat", "<na>", "null", "#n/a", "?", "-", "--", "–", "—", ".", "\\n"}

@@ -6,7 +6,7 @@ from typing import Any
 
 from click import command, option
 
-from pobe_gym.checks import as_choice, as_count, printable
+from pobe_gym.inputs.checks import as_choice, as_count, printable
 
 
 @command("worst-case")
@@ -25,7 +25,7 @@ def worst_case(
     """Search for an agent's worst opponent, and draw where it loses."""
     from pobe_agents.adversary import search
     from pobe_agents.report.style import exported
-    from pobe_gym.files import write_whole
+    from pobe_gym.inputs.files import write_whole
 
     suffix = plot.suffix.lower() if plot else ".png"
     as_choice(suffix, "picture format", (".png", ".svg", ".pdf"))

@@ -1,0 +1,34 @@
+"""Numba for per-round rules: the decorators, a disk cache, and calls that cost little.
+
+Importing this package imports Numba, so `pobe_gym` does so only when a rule is first needed.
+"""
+
+from pobe_gym.compiler.decorators import (
+    NO_POINTER,
+    BoundKernel,
+    interpret_once,
+    is_first_use,
+    is_interpreting,
+    jitable,
+    kernel,
+    prepare,
+    routine,
+    subkernel,
+    subroutine,
+    template,
+)
+
+__all__ = [
+    "NO_POINTER",
+    "BoundKernel",
+    "interpret_once",
+    "is_first_use",
+    "is_interpreting",
+    "jitable",
+    "kernel",
+    "prepare",
+    "routine",
+    "subkernel",
+    "subroutine",
+    "template",
+]

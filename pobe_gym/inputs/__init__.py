@@ -1,0 +1,1 @@
+"""Read and check what users give: numbers, specs, names, files and tables."""
