@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from pobe_agents.engine.history import History
-from pobe_agents.engine.loop import Arena, Block, Post
+from pobe_agents.engine.loop import Arena, Block, Post, new_case
 from pobe_agents.engine.timing import Timing
 from pobe_gym import InputError
 from pobe_gym.arrays import record
@@ -36,6 +36,7 @@ def drive_compiled(agent: Any, source: Source, seed: int, timing: Timing, histor
         for rng, uniforms, needed in draws:
             if needed:
                 rng.random(out=uniforms[:count])
+        arena.first_id[0] = agent.decisions
         match.play_block(count)
         agent.decisions += count
         if len(history.trajectory):
@@ -69,6 +70,9 @@ class _Match:
                 )
             ),
             post=_post(agent.ticket, timing, horizon),
+            case=new_case(history.game),
+            fills_case=hasattr(agent.state, "case"),
+            first_id=np.zeros(1, dtype=np.int64),
             pair_counts=np.zeros(shape[:2], dtype=np.int64),
             signal_counts=np.zeros(shape[2], dtype=np.int64),
         )
@@ -116,13 +120,14 @@ class _Match:
     def _pin(self) -> None:
         self._state, post = self._agent.state, self.arena.post
         self.arena = self.arena._replace(
-            post=post._replace(ticket=self._agent.ticket or post.ticket)
+            post=post._replace(ticket=self._agent.ticket or post.ticket),
+            case=getattr(self._state, "case", self.arena.case),
         )
         self._call = BoundKernel(type(self._agent).play, self._state, self.arena).call
 
 
 def _post(ticket: tuple[Any, ...], timing: Timing, horizon: int) -> Post:
-    room = 0 if timing.is_prompt else min(timing.delay + timing.batch, horizon)
+    room = min(timing.delay + timing.batch, horizon)
     letter, width = record(action=0, signal=0, reward=0.0, outcome=0), sum(map(len, ticket))
     if room * (letter.nbytes + 8 * width) > MAX_COPIES_BYTES:
         raise InputError(f"{room:,} signals cannot wait at once: shorten the delay or the batch")

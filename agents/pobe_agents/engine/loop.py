@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pobe_gym import Game
 from pobe_gym.arrays import Floats, Ints
 from pobe_gym.compiler import kernel, subkernel, template
 from pobe_gym.opponents.source import CompiledPlay
@@ -25,8 +26,23 @@ class Block(NamedTuple):
     contexts: Floats  # one row of cells a round, in the agent's columns
 
 
+class Case(NamedTuple):
+    """What is known of a decision before it is made. Every driver fills `state.case` with it."""
+
+    stakes: Floats  # (K,)
+    allowed: Any  # (A,) of bool
+    room: Floats  # (A,): how many more times each action may be taken now; inf with no budget
+    id: Ints  # (1,): the decision's id, or −1 for a logged round
+
+
+def new_case(game: Game) -> Case:
+    """A case in which every action is allowed."""
+    size, stakes = game.n_actions, getattr(game, "stakes", ())
+    return Case(np.zeros(len(stakes)), np.ones(size, bool), np.full(size, np.inf), np.array([-1]))
+
+
 class Post(NamedTuple):
-    """A ring of the signals on their way to the agent. It is empty if they come at once."""
+    """A ring of the signals on their way to the agent."""
 
     delay: int
     batch: int
@@ -45,6 +61,9 @@ class Arena(NamedTuple):
     last_action: Ints  # (1,)
     block: Block
     post: Post
+    case: Case  # the agent's own, if it has one
+    fills_case: bool
+    first_id: Ints  # (1,): that of the block's first decision
     pair_counts: Ints  # (A, B)
     signal_counts: Ints  # (S,)
 
@@ -93,16 +112,18 @@ def play_contexts(
 
     Returns the next round's place in the block, and whether it stopped for the agent's solver.
     """
-    place, needs_solver, late = start, False, len(arena.post.letters) > 0
+    place, needs_solver, late = start, False, arena.post.delay + arena.post.batch > 1
     while not needs_solver:
-        if late and arena.post.clock[0].delivered < arena.post.clock[0].due:
+        if arena.post.clock[0].delivered < arena.post.clock[0].due:
             action, signal, reward, outcome = _deliver(arena.post)
         elif place < stop:
+            if arena.fills_case:
+                arena.case.id[0] = arena.first_id[0] + place
             look(state, arena.block.contexts[np.uint64(place)])
             action, signal, reward, outcome = _play(arena, state.mix, np.uint64(place))
-            commit(state, action)
+            needs_solver = bool(commit(state, action))
             place += 1
-            if late:
+            if late or needs_solver:
                 _send(arena.post, action, signal, reward, outcome)
                 continue
         else:

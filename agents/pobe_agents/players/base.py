@@ -30,7 +30,7 @@ class CompiledAgent:
     Signals may come late. What `update` needs from the moment of choice is written by a third
     kernel, `commit(state, action)`, into `state.ticket`, a named tuple of float vectors; `play`
     is then `play_decisions`. Each `update` finds its own decision's ticket there, or NaN for a
-    logged round.
+    logged round. `commit` too may return True, and `solve` then runs before anything else.
 
     Attributes:
         source: Where the algorithm comes from.
@@ -57,7 +57,7 @@ class CompiledAgent:
     growing: ClassVar[tuple[str, ...]] = ()
 
     state: Any
-    commit: ClassVar[Callable[..., None]] = commit_nothing
+    commit: ClassVar[Callable[..., bool | None]] = commit_nothing
     update: ClassVar[Callable[..., bool]]
     play: ClassVar[Callable[..., tuple[int, bool]]]
 
@@ -89,11 +89,14 @@ class CompiledAgent:
             self.shelve()
         if self.takes_context:
             self.look_at(context)
+            if hasattr(self.state, "case"):
+                self.state.case.id[0] = self.decisions
         kernels, number = self._pinned(), self.decisions
         action, probability = kernels.draw()
-        if kernels.commits:
-            kernels.commit(action)
         self.decisions, self._latest = number + 1, action
+        if kernels.commits and kernels.commit(action):
+            self.shelve()
+            self.solve()
         return tuple.__new__(Decision, (number, action, probability))  # Twice as fast as a call.
 
     def learn(
