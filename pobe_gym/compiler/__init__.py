@@ -3,30 +3,14 @@
 Importing this package imports Numba, so `pobe_gym` does so only when a rule is first needed.
 """
 
-from pobe_gym.compiler.decorators import (
-    NO_POINTER,
-    BoundKernel,
-    interpret_once,
-    is_first_use,
-    is_interpreting,
-    jitable,
-    kernel,
-    prepare,
-    routine,
-    subkernel,
-    subroutine,
-    template,
-)
+from pobe_gym.compiler.bound import NO_POINTER, BoundKernel
+from pobe_gym.compiler.decorators import jitable, kernel, routine, subkernel, subroutine, template
 
 __all__ = [
     "NO_POINTER",
     "BoundKernel",
-    "interpret_once",
-    "is_first_use",
-    "is_interpreting",
     "jitable",
     "kernel",
-    "prepare",
     "routine",
     "subkernel",
     "subroutine",

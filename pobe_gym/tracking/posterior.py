@@ -11,11 +11,10 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from pobe_gym.arrays import Floats, Ints
-from pobe_gym.compiler import kernel, routine
+from pobe_gym.compiler import jitable, kernel, routine
 from pobe_gym.games import Game
 from pobe_gym.limits import check_copies_size
 from pobe_gym.tracking.base import Tracker
@@ -49,7 +48,7 @@ class _State(NamedTuple):
     observed: NDArray[np.float32]  # (N, 2B) or (N, 0)
 
 
-@register_jitable(error_model="numpy", _nrt=False)  # type: ignore[untyped-decorator]
+@jitable
 def _tilted(z: float, count: float) -> tuple[float, float]:
     """The mean less z, and the variance, of the density ∝ x^count·exp(−(x − z)²/2) on x > 0."""
     if count == 0 and z > 6:

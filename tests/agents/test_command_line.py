@@ -3,9 +3,7 @@ import csv
 import io
 import itertools
 import json
-import os
 import re
-import subprocess
 import sys
 from xml.etree import ElementTree
 
@@ -13,7 +11,6 @@ import pytest
 
 from pobe_agents import AGENTS, compare, load_results, print_ranking
 from pobe_agents.cli import main
-from pobe_agents.experiments.first_use import is_tiny
 from pobe_gym import Game, load_game
 from pobe_gym.games import GAMES
 from pobe_gym.opponents import OPPONENTS
@@ -106,41 +103,6 @@ def test_options_beside_a_file_start_from_the_working_folder(pobe, tmp_path):
         (tmp_path / "study/grid.toml").write_text(f'agents = "uniform"\nreport = false\n{layout}')
         assert pobe("compare", "study/grid.toml", "--out", str(number), *options)[0] == 0
         assert load_results(str(number)).ranking.avg_reward.tolist() == [expected[options]]
-
-
-def test_a_tiny_first_comparison_compiles_nothing_and_gives_the_same_results(pobe, tmp_path):
-    agents = [f"--agent={name}" for name in ("certificate", "convex", "randcbp", "exo", "tspm")]
-    grid = ["compare", "--game=dynamic_pricing", "--opponent=reactive", "--horizon=150", *agents]
-    command = [sys.executable, "-m", "pobe_agents", *grid, "--seeds=2", "--out=first"]
-    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
-    subprocess.run(command, env=environment, check=True, capture_output=True)
-    assert list(tmp_path.glob("cache/*"))  # The next command will compile.
-    assert not list(tmp_path.glob("cache/**/*.nbi"))
-    assert pobe(*grid, "--seeds=2", "--out=usual")[0] == 0
-    first, usual = (tmp_path / name for name in ("first", "usual"))
-    assert (first / "results.csv").read_text() == (usual / "results.csv").read_text()
-    assert (first / "report.html").exists()
-    for folder, is_timed in ((first, False), (usual, True)):
-        assert all(("seconds" in job.read_text()) == is_timed for job in folder.glob("jobs/*"))
-
-
-@pytest.mark.parametrize(
-    "change",
-    [
-        {"horizon": 10_000},
-        {"horizon": None},
-        {"games": ["dynamic_pricing(prices=40)"]},
-        {"agents": None},
-        {"agents": ["ppo"]},
-        {"agents": ["mine:Agent"]},
-        {"opponents": ["synthetic"]},
-        {"opponents": ["dataset(path='table.csv', outcome='y')"]},
-    ],
-)
-def test_only_a_tiny_comparison_goes_without_the_compiler(change):
-    tiny = {"games": ["routing"], "agents": ["certificate"], "horizon": 200, "seeds": 2}
-    assert is_tiny(tiny)
-    assert not is_tiny({key: value for key, value in (tiny | change).items() if value})
 
 
 def test_list(pobe):

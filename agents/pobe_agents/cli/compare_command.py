@@ -61,11 +61,6 @@ def _run(experiment: Path | None, settings: dict[str, Any], **running: Any) -> N
         from pobe_agents.experiments import pool
 
         pool.start(running["jobs"])
-    elif running["scheduler"] is None:
-        from pobe_agents.experiments.first_use import interpret_if_tiny
-
-        if interpret_if_tiny(settings):
-            running["jobs"] = 1
 
     from pobe_agents.experiments.comparison import JobsFailedError
     from pobe_agents.experiments.execution import run_plan

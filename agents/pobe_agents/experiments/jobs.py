@@ -14,7 +14,6 @@ from pobe_agents.engine.runner import run
 from pobe_agents.engine.timing import Timing
 from pobe_agents.scoring.record import JobData
 from pobe_gym import Game, PobeError
-from pobe_gym.compiler import is_interpreting
 from pobe_gym.errors import RankWarning
 from pobe_gym.inputs.specs import Spec
 from pobe_gym.opponents import Opponent
@@ -80,7 +79,7 @@ def execute(contest: Contest, seed: int) -> JobData | Failure:
             scores = history.scores(contest.convex_regret)
     except (Exception, SystemExit) as error:
         return Failure(_cause(error), traceback.format_exc())
-    data: JobData = {"t": history.t.tolist()} | ({} if is_interpreting() else {"seconds": seconds})
+    data: JobData = {"t": history.t.tolist(), "seconds": seconds}
     data |= {name: column.tolist() for name, column in scores.items() if np.isfinite(column).all()}
     data["action_counts"] = history.action_counts.tolist()
     if contest.game.n_signals <= PATH_SIGNALS:

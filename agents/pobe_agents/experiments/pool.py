@@ -47,7 +47,6 @@ def _watch(lifeline: Any) -> None:
     end_with_owner(lifeline.recv)
     gc.set_threshold(300_000)  # Imports make many objects and little garbage.
     importlib.import_module("pobe_agents.experiments.serialization")
-    importlib.import_module("pobe_gym.compiler").prepare()
     gc.freeze()  # So that no collection goes through the libraries again,
     atexit.register(gc.freeze)  # not even the one that would delay the exit.
 

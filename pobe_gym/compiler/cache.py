@@ -1,0 +1,74 @@
+"""Compiled code on disk: one file for each function and argument types, named by its fingerprint.
+
+No file ever needs to change, so versions, checkouts and processes can share the folder, and any
+file may be deleted at any time.
+"""
+
+import hashlib
+import os
+import secrets
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numba
+from platformdirs import user_cache_dir
+
+from pobe_gym.compiler.fingerprint import fingerprint
+from pobe_gym.compiler.numba_internals import from_bytes, to_bytes
+
+_CHECKSUM_BYTES = 32
+
+
+def cache_folder() -> Path:
+    """Where compiled code is kept."""
+    return Path(numba.config.CACHE_DIR or user_cache_dir("pobe-gym"), "pobe-kernels")
+
+
+class DiskCache:
+    """The cache of one function. Numba calls these methods, and chose their names."""
+
+    def __init__(self, function: Any, options: dict[str, Any]) -> None:
+        self._function, self._options = function, options
+
+    @property
+    def cache_path(self) -> str:
+        return str(cache_folder())
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """The stored code, or None if it is missing or damaged. Numba then compiles it."""
+        if (path := self._path(signature)) and (stored := _read(path)):
+            return from_bytes(stored, context)
+        return None
+
+    def save_overload(self, signature: Any, code: Any) -> None:
+        if (path := self._path(signature)) and (stored := to_bytes(code)):
+            _write(path, stored)
+
+    def _path(self, signature: Any) -> Path | None:
+        if hasattr(signature, "return_type"):
+            signature = signature.return_type, signature.args
+        key = fingerprint(self._function, self._options, signature)
+        return cache_folder() / f"{self._function.__name__.strip('<>')}-{key}" if key else None
+
+
+def _read(path: Path) -> bytes | None:
+    try:
+        content = path.read_bytes()
+    except OSError:
+        return None
+    checksum, stored = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
+    with suppress(OSError):
+        os.utime(path)
+    return stored if hashlib.sha256(stored).digest() == checksum else None
+
+
+def _write(path: Path, stored: bytes) -> None:
+    draft = path.with_name(f"draft-{secrets.token_hex(8)}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft.write_bytes(hashlib.sha256(stored).digest() + stored)
+        draft.replace(path)
+    except OSError:  # With nowhere to write, each process compiles for itself.
+        with suppress(OSError):
+            draft.unlink()
