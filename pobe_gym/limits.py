@@ -7,6 +7,8 @@ MAX_OUTCOMES = 4096
 MAX_SIGNALS = 4096
 MAX_SIGNAL_ENTRIES = 20_000_000
 MAX_REWARD = 1e100
+MAX_STAKE = 1e30
+MAX_STAKES = 256
 MAX_FILE_BYTES = 128 * 2**20
 MAX_TABLE_BYTES = 4 * 2**30
 MAX_MODEL_BYTES = 2**30
@@ -29,6 +31,13 @@ def check_game_size(actions: int, outcomes: int, signals: int) -> None:
             raise InputError(f"the game has no {noun}")
         if size > limit:
             raise InputError(f"the game has {size:,} {noun}; the limit is {limit:,}")
+
+
+def check_stakes_size(stakes: int, actions: int, outcomes: int) -> None:
+    """Refuse rewards that depend on this many columns, if that is too many."""
+    most = min(MAX_STAKES, MAX_SIGNAL_ENTRIES // (actions * outcomes))
+    if stakes > most:
+        raise InputError(f"the rewards of a game of this size may depend on {most} columns at most")
 
 
 def check_copies_size(copies: int, bytes_each: int, what: str) -> None:

@@ -8,6 +8,9 @@ import numpy as np
 from pobe_gym.arrays import cumulative
 from pobe_gym.games import Game
 
+BUDGET_SLACK = 10
+"""After t decisions, an action with a budget has been taken at most share·t + this many times."""
+
 
 class Rules(NamedTuple):
     """A game as flat tables. Each cell (a, b) has `width` places, for the signals it can give."""
@@ -16,7 +19,7 @@ class Rules(NamedTuple):
     width: int  # a power of two
     thresholds: Any  # (A·B·width,): the cumulative probabilities
     signals: Any  # (A·B·width,)
-    rewards: Any  # (A·B,)
+    rewards: Any  # (A·B,): the part that no stake changes
     spread: float
     bernoulli: bool
 
@@ -33,7 +36,7 @@ def rules_of(game: Game) -> Rules:
     signals, thresholds = np.zeros((len(laws), width), dtype=np.int64), np.ones((len(laws), width))
     signals[:, :most] = np.argsort(laws == 0, axis=1, kind="stable")[:, :most]
     thresholds[:, :most] = cumulative(np.take_along_axis(laws, signals[:, :most], axis=1))
-    tables = thresholds.ravel(), signals.ravel(), game.rewards.flatten()
+    tables = thresholds.ravel(), signals.ravel(), game.reward_terms[0].flatten()
     return Rules(game.n_outcomes, width, *tables, *game.noise_terms)
 
 
@@ -58,6 +61,37 @@ def settle(
     elif spread:
         reward = reward + spread * (2 * reward_uniform - 1)
     return signals[place], reward
+
+
+def staked_reward(terms: Any, action: Any, outcome: Any, stakes: Any) -> Any:
+    """What a row's stakes add to the reward of `settle`, with `terms` = `game.reward_terms`.
+
+    It serves one round with stakes (K,), also in compiled code, and N copies with stakes (K, N).
+    """
+    total = 0.0
+    for stake in range(len(stakes)):
+        total = total + terms[stake + 1, action, outcome] * stakes[stake]
+    return total
+
+
+def room(share: Any, spent: Any, decisions: Any) -> Any:
+    """How many more times an action may be taken by the end of the coming decision.
+
+    It has been taken `spent` times in the `decisions` so far, and is allowed if its room is at
+    least 1. With no budget, the share and the room are `inf`. It serves numbers, arrays and
+    compiled code.
+    """
+    return np.floor(share * (decisions + 1) + BUDGET_SLACK) - spent
+
+
+def allowed_action(action: int, allowed: Any) -> int:
+    """`action` if `allowed` (A,) says so, and otherwise the first allowed one; −1 if none is."""
+    if allowed[action]:
+        return action
+    for other in range(len(allowed)):
+        if allowed[other]:
+            return other
+    return -1
 
 
 def arrived(rounds: int, delay: int, batch: int) -> int:

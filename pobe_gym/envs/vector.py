@@ -14,7 +14,7 @@ from pobe_gym import tracking
 from pobe_gym.arrays import Bools, Ints
 from pobe_gym.envs import settings
 from pobe_gym.envs.contexts import ComingRows, observation_space
-from pobe_gym.envs.streams import CopyStreams
+from pobe_gym.envs.random_numbers import CopyStreams
 from pobe_gym.errors import InputError
 from pobe_gym.games import GameLike
 from pobe_gym.inputs.checks import as_choice, as_count, as_list, shown

@@ -10,14 +10,16 @@ from typing import Any, NoReturn
 import numpy as np
 
 from pobe_gym.arrays import Floats, Ints, read_only
-from pobe_gym.errors import InputError
+from pobe_gym.errors import InputError, UnfitGameError
 from pobe_gym.games import laws as signal_laws
-from pobe_gym.games import tables
 from pobe_gym.games.ambiguity import check_readings_agree
-from pobe_gym.games.sheets import matched
+from pobe_gym.games.formulas import CONSTANT, write_formula
+from pobe_gym.games.names import unique_names
+from pobe_gym.games.rewards import read_budget, read_rewards, read_stakes
+from pobe_gym.games.spreadsheets import matched
 from pobe_gym.geometry.rewards import Rewards
 from pobe_gym.geometry.span import Span
-from pobe_gym.inputs.checks import as_number
+from pobe_gym.inputs.checks import as_number, shown
 from pobe_gym.inputs.rounding import may_be_rounded
 from pobe_gym.limits import MAX_REWARD, check_game_size
 from pobe_gym.solvers.rank import near_rank_tolerance
@@ -30,7 +32,8 @@ class Game:
     means that fraction. DataFrames are matched by their labels, which also serve as names.
 
     Args:
-        rewards: A×B mean rewards r(a, b), in any unit.
+        rewards: A×B mean rewards r(a, b), in any unit. A cell may be a formula in the columns of
+            each round's row, such as "0.04 * line - 100". Those columns are the game's stakes.
         signals: A×B×S probabilities P(s | a, b).
         name: A title for reports.
         actions: Names of the actions.
@@ -38,9 +41,19 @@ class Game:
         signal_names: Names of the signals.
         reward_noise: A number w draws each reward uniformly from r(a, b) ± w;
             "bernoulli" draws 1 with probability r(a, b), and otherwise 0.
+        budget: {action: share}. After t decisions, that action has been taken at most
+            share·t + 10 times.
+        stakes: The K titles, if `rewards` is an array like `reward_terms`.
+
+    Attributes:
+        stakes: The sorted titles of the K columns that the rewards depend on, often none.
+        reward_terms: A constant table, and then each stake's factors. Shape (1 + K, A, B).
+        budget: Each action's share, or `inf` if it has no budget. Shape (A,).
     """
 
-    rewards: Floats
+    reward_terms: Floats
+    stakes: tuple[str, ...]
+    budget: Floats
     signals: Floats
     name: str
     action_names: tuple[str, ...]
@@ -58,12 +71,15 @@ class Game:
         outcomes: Sequence[str] | None = None,
         signal_names: Sequence[str] | None = None,
         reward_noise: float | str = 0.0,
+        budget: Mapping[str, float] | None = None,
+        stakes: Sequence[str] | None = None,
     ) -> None:
         (rewards, signals), actions, outcomes = matched(
             {"rewards": rewards, "signals": signals}, actions, outcomes
         )
-        means = tables.reward_matrix(rewards, "rewards")
-        laws, if_rounded, has_exact_rates = signal_laws.from_probabilities(signals, signal_names)
+        terms, stakes = read_rewards(rewards, "rewards", stakes)
+        read = signal_laws.from_probabilities(signals, signal_names)
+        means, laws = terms[0], read.chances
         if laws.shape[:2] != means.shape:
             raise InputError(
                 f"signals has {laws.shape[0]} rows and {laws.shape[1]} columns, "
@@ -73,19 +89,21 @@ class Game:
             reward_noise = as_number(
                 reward_noise, 'reward_noise, unless "bernoulli",', 0, MAX_REWARD
             )
-        elif means.min() < 0 or means.max() > 1:
-            raise InputError('reward_noise "bernoulli" needs mean rewards from 0 to 1')
+        elif stakes or means.min() < 0 or means.max() > 1:
+            raise InputError('reward_noise "bernoulli" needs fixed mean rewards from 0 to 1')
+        actions = unique_names(actions, "actions", laws.shape[0])
         vars(self).update(
-            rewards=read_only(means),
+            reward_terms=read_only(terms),
+            stakes=stakes,
+            budget=read_only(read_budget(budget, actions)),
             signals=read_only(laws),
             name=str(name),
-            action_names=tables.unique_names(actions, "actions", laws.shape[0]),
-            outcome_names=tables.unique_names(outcomes, "outcomes", laws.shape[1]),
-            signal_names=tables.unique_names(signal_names, "signal_names", laws.shape[2]),
+            action_names=actions,
+            outcome_names=unique_names(outcomes, "outcomes", laws.shape[1]),
+            signal_names=unique_names(signal_names, "signal_names", laws.shape[2]),
             reward_noise=reward_noise,
         )
-        if if_rounded is not None:
-            check_readings_agree(self, Game(means, signal_laws.Laws(if_rounded)), has_exact_rates)
+        check_readings_agree(None if stakes else means, read)
 
     @classmethod
     def from_feedback(
@@ -102,11 +120,11 @@ class Game:
         (table, feedback), details["actions"], details["outcomes"] = matched(
             {key: table, "signals": feedback}, details.get("actions"), details.get("outcomes")
         )
-        means = tables.reward_matrix(table, key)
+        terms, details["stakes"] = read_rewards(table, key, details.get("stakes"))
         laws, details["signal_names"] = signal_laws.from_cells(
             feedback, details.get("signal_names")
         )
-        return cls(-means if rewards is None else means, laws, **details)
+        return cls(-terms if rewards is None else terms, laws, **details)
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "Game":
@@ -131,6 +149,39 @@ class Game:
     def n_signals(self) -> int:
         """S, the number of signals."""
         return len(self.signal_names)
+
+    @cached_property
+    def rewards(self) -> Floats:
+        """The mean rewards r(a, b). Shape (A, B).
+
+        Raises:
+            UnfitGameError: if they depend on each row's stakes.
+        """
+        if self.stakes:
+            raise UnfitGameError(
+                f"this needs one fixed table of rewards, and those of {shown(self.name)} depend on "
+                f"each row's {', '.join(map(shown, self.stakes))}; game.at(row) gives the game of "
+                "one row"
+            )
+        return np.asarray(self.reward_terms[0])
+
+    @cached_property
+    def has_budget(self) -> bool:
+        """Whether some action has a budget."""
+        return bool(np.isfinite(self.budget).any())
+
+    def stakes_of(self, row: Any) -> Floats:
+        """The stakes (K,) in a dict or a Series. A missing or non-finite one is an error."""
+        return read_stakes(row, self.stakes)
+
+    def rewards_at(self, stakes: Floats) -> Floats:
+        """The mean rewards (..., A, B) of rows with these stakes (..., K)."""
+        return np.asarray(self.reward_terms[0] + np.tensordot(stakes, self.reward_terms[1:], 1))
+
+    def at(self, row: Any) -> "Game":
+        """The plain game of one row: its stakes are filled in, and it has no budget."""
+        details = self.details() | {"stakes": None, "budget": None}
+        return Game(self.rewards_at(self.stakes_of(row)), signal_laws.Laws(self.signals), **details)
 
     @cached_property
     def reward_floor(self) -> float:
@@ -160,15 +211,12 @@ class Game:
     @cached_property
     def channel_of(self) -> Ints:
         """Each action's channel, a group of actions with the same signal laws. Shape (A,)."""
-        seen: dict[bytes, int] = {}
-        keys = (laws.round(14).tobytes() for laws in self.signals)
-        return read_only(np.array([seen.setdefault(key, len(seen)) for key in keys]))
+        return read_only(signal_laws.group_channels(self.signals)[0])
 
     @cached_property
     def channels(self) -> Floats:
         """H_c[s, b] = P(s | b) for each channel c. Shape (C, S, B)."""
-        first = np.unique(self.channel_of, return_index=True)[1]
-        return read_only(self.signals[first].transpose(0, 2, 1).copy())
+        return read_only(signal_laws.group_channels(self.signals)[1])
 
     @cached_property
     def reward_table(self) -> Rewards:
@@ -204,9 +252,10 @@ class Game:
 
     @cached_property
     def digest(self) -> str:
-        """A hash of the game's numbers, whatever its names."""
-        head = repr((self.signals.shape, self.reward_noise)).encode()
-        return hashlib.sha256(head + self.rewards.tobytes() + self.signals.tobytes()).hexdigest()
+        """A hash of the game's numbers and of its stakes' titles, whatever its other names."""
+        head = repr((self.signals.shape, self.reward_noise, *self.stakes)).encode()
+        numbers = self.reward_terms.tobytes() + self.signals.tobytes()
+        return hashlib.sha256(head + numbers + self.budget.tobytes() * self.has_budget).hexdigest()
 
     def with_tagged_signals(self) -> "Game":
         """The same game with each signal tagged by its action, which the player knows anyway."""
@@ -219,7 +268,7 @@ class Game:
             for a, s in zip(actions, signals, strict=True)
         ]
         return Game(
-            self.rewards, signal_laws.Laws(laws), **{**self.details(), "signal_names": names}
+            self.reward_terms, signal_laws.Laws(laws), **{**self.details(), "signal_names": names}
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -227,7 +276,7 @@ class Game:
         literal = may_be_rounded(self.signals)
         with suppress(InputError):
             if literal.any() and np.array_equal(
-                Game(self.rewards, self.signals).signals, self.signals
+                Game(self.reward_terms, self.signals, stakes=self.stakes).signals, self.signals
             ):
                 literal[:] = False
 
@@ -240,17 +289,33 @@ class Game:
             return next(iter(table)) if list(table.values()) == [1.0] else table
 
         signals = [[cell(a, b) for b in range(self.n_outcomes)] for a in range(self.n_actions)]
-        return {**self.details(), "rewards": self.rewards.tolist(), "signals": signals}
+        keys = {key: value for key, value in self.details().items() if key != "stakes"}
+        return keys | {"rewards": self.written_rewards(), "signals": signals}
+
+    def written_rewards(self) -> list[list[float | str]]:
+        """The A×B rewards as a game file has them: numbers, or formulas where stakes count."""
+        if not self.stakes:
+            return list(self.rewards.tolist())
+        titles = (CONSTANT, *self.stakes)
+        return [
+            [write_formula(dict(zip(titles, cell, strict=True))) for cell in row]
+            for row in self.reward_terms.transpose(1, 2, 0).tolist()
+        ]
 
     def details(self) -> dict[str, Any]:
-        """The keywords that `Game` takes besides the two tables."""
+        """The keywords that `Game` takes besides `reward_terms` and `signals`, as plain data."""
+        shares = zip(self.action_names, self.budget.tolist(), strict=True)
+        optional = {
+            "stakes": list(self.stakes),
+            "budget": {action: share for action, share in shares if share < np.inf},
+        }
         return {
             "name": self.name,
             "actions": list(self.action_names),
             "outcomes": list(self.outcome_names),
             "signal_names": list(self.signal_names),
             "reward_noise": self.reward_noise,
-        }
+        } | {key: value for key, value in optional.items() if value}
 
     def __setattr__(self, name: str, value: object) -> NoReturn:
         raise AttributeError("a Game is immutable")
@@ -259,7 +324,8 @@ class Game:
         raise AttributeError("a Game is immutable")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return partial(Game, **self.details()), (self.rewards, signal_laws.Laws(self.signals))
+        rewards = self.reward_terms if self.stakes else self.rewards
+        return partial(Game, **self.details()), (rewards, signal_laws.Laws(self.signals))
 
     def __eq__(self, other: object) -> bool:
         return (

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pobe_gym.arrays import Floats
+from pobe_gym.arrays import Floats, Ints
 from pobe_gym.errors import InputError
-from pobe_gym.games.tables import cell_name, symbol_name, unique_names
+from pobe_gym.games.names import cell_name, symbol_name, unique_names
 from pobe_gym.inputs import checks, rounding
 from pobe_gym.inputs.checks import as_choice, as_number, as_rows, is_labelled, shown
 from pobe_gym.inputs.parsing import fold
@@ -93,6 +93,14 @@ def from_cells(
         return [entries.get(name, 0) for name in order]
 
     return _read(laws, typed, ": the probabilities", verbatim=verbatim), list(order)
+
+
+def group_channels(laws: Floats) -> tuple[Ints, Floats]:
+    """Each action's channel (A,), a group with the same laws, and H_c[s, b] of each, (C, S, B)."""
+    seen: dict[bytes, int] = {}
+    channel_of = np.array([seen.setdefault(own.round(14).tobytes(), len(seen)) for own in laws])
+    first = np.unique(channel_of, return_index=True)[1]
+    return channel_of, laws[first].transpose(0, 2, 1).copy()
 
 
 def _word(symbol: str) -> str:

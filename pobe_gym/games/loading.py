@@ -10,7 +10,7 @@ from typing import Any
 from pobe_gym.errors import InputError
 from pobe_gym.games import awkward, business, classic, generated, paper
 from pobe_gym.games.game import Game
-from pobe_gym.games.sheets import read_sheet
+from pobe_gym.games.spreadsheets import read_sheet
 from pobe_gym.inputs.checks import as_choice, located, shown
 from pobe_gym.inputs.files import FilePath, read_document
 from pobe_gym.inputs.registry import Registry
@@ -55,6 +55,7 @@ _KEYS = (
     "signals",
     "signal_names",
     "reward_noise",
+    "budget",
 )
 _WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
 _SPREADSHEETS = (".csv", ".tsv", *_WORKBOOKS)

@@ -1,4 +1,4 @@
-"""Check a game's rewards and names, and say which cell is wrong."""
+"""The names of a game's actions, outcomes and signals, and of its cells in messages."""
 
 import numbers
 from collections import Counter
@@ -7,32 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from pobe_gym.arrays import Floats
 from pobe_gym.errors import InputError
-from pobe_gym.inputs.checks import as_list, as_number, as_rows, shown
+from pobe_gym.inputs.checks import as_list, as_number, shown
 from pobe_gym.inputs.files import tidy_name
-from pobe_gym.limits import MAX_REWARD, check_game_size
 
 
 def cell_name(key: str, row: int, column: int) -> str:
     """Where a cell stands, counted from 1 as in an editor."""
     return f"{key}, row {row + 1}, column {column + 1}"
-
-
-def reward_matrix(table: Any, key: str) -> Floats:
-    """A fresh A×B array of finite numbers."""
-    if isinstance(table, np.ndarray) and table.ndim == 2:
-        check_game_size(len(table), table.shape[1], 1)
-        if table.dtype.kind == "f" and table.itemsize < 8:
-            table = table.astype(str).astype(float)  # Single precision's 0.1 means 0.1.
-        if table.dtype.kind in "biuf" and (np.abs(table.astype(float)) <= MAX_REWARD).all():
-            return np.array(table, dtype=np.float64, order="C") + 0.0
-    rows = as_rows(table, key)
-    check_game_size(len(rows), len(rows[0]), 1)
-    matrix = np.empty((len(rows), len(rows[0])))
-    for a, b in np.ndindex(*matrix.shape):
-        matrix[a, b] = as_number(rows[a][b], cell_name(key, a, b), -MAX_REWARD, MAX_REWARD)
-    return matrix + 0.0
 
 
 def symbol_name(symbol: Any, where: str) -> str:

@@ -1,13 +1,15 @@
 """A game's tables with named rows and columns: DataFrames, and CSV files from a spreadsheet."""
 
 import re
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pobe_gym.errors import InputError
-from pobe_gym.games.tables import symbol_name, unique_names
+from pobe_gym.games.formulas import parse_formula, write_formula
+from pobe_gym.games.names import symbol_name, unique_names
 from pobe_gym.inputs.checks import is_default_index, is_frame, located, positions, shown
 from pobe_gym.inputs.files import FilePath
 from pobe_gym.inputs.parsing import typed_number
@@ -20,6 +22,8 @@ _PART = re.compile(
     re.IGNORECASE,
 )
 _HAS_CHANCES = re.compile(r"[=:]\s*(0?[.,]\d|\d+\s*[%/])|(0[.,]\d|%).*(0[.,]\d|%)")
+_A_REWARD = "a number, or a sum like 0.04 * line - 100"
+_A_SIGNAL = "a signal, or a law like pass: 0.9, fail: 0.1"
 _LONGEST_LAW = 20_000
 _FRACTION = re.compile(r"[-+]?\d+\s*/\s*\d+")
 
@@ -90,14 +94,22 @@ def read_sheet(path: FilePath, folder: Path, *, of_numbers: bool) -> Sheet:
         for cell in (cell for cell, meaning in read.items() if meaning is None):
             row, column = np.argwhere(body == cell)[0] + 1
             where = f"line {table.index[row]}, under {shown(text[0, column])}"
-            wanted = "a number" if of_numbers else "a signal, or a law like pass: 0.9, fail: 0.1"
+            wanted = _A_REWARD if of_numbers else _A_SIGNAL
             raise InputError(f"{where}: {shown(cell)} is not {wanted}")
         cells = np.frompyfunc(read.get, 1, 1)(body)
         return Sheet(cells, text[1:, 0].tolist(), text[0, 1:].tolist())
 
 
 def _reward(cell: str, decimal: str) -> float | str | None:
-    return cell if _FRACTION.fullmatch(cell) else typed_number(cell, decimal)
+    """A number, or a formula with its numbers in Python's form; `None` if it is neither."""
+    if _FRACTION.fullmatch(cell):
+        return cell
+    if (number := typed_number(cell, decimal)) is not None:
+        return number
+    try:
+        return write_formula(parse_formula(cell, partial(typed_number, decimal=decimal)))
+    except InputError:
+        return None
 
 
 def _signal(cell: str, decimal: str) -> str | dict[str, str] | None:
