@@ -1,12 +1,11 @@
 """Algorithm 1, the convex Bayes envelope player, and Blackwell's player."""
 
 import copy
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pobe_agents.engine.loop import Arena, commit_nothing, play_decisions, play_rounds
-from pobe_agents.players.approachability.fit import check_fit
 from pobe_agents.players.approachability.target import (
     MOST_ERROR,
     Target,
@@ -15,11 +14,30 @@ from pobe_agents.players.approachability.target import (
     steer,
 )
 from pobe_agents.players.base import CompiledAgent
+from pobe_agents.players.fit import Limit, check_fit
+from pobe_gym import Game
 from pobe_gym.arrays import Floats, Ints, record
 from pobe_gym.compiler import kernel, routine
 from pobe_gym.errors import SolverError
 from pobe_gym.games import GameLike
 from pobe_gym.inputs.checks import as_number
+
+
+def _channels(game: Game) -> int:
+    return int(game.channel_of.max()) + 1
+
+
+def _projection_work(game: Game) -> int:
+    """Channels × actions × outcomes × the lesser of those two."""
+    return _channels(game) * game.rewards.size * min(game.rewards.shape)
+
+
+def _dimensions(game: Game) -> int:
+    return min(game.n_signals, _channels(game) * game.n_outcomes)
+
+
+_WORK = Limit("steps in solving a matrix game for each channel", _projection_work, 6 * 10**9)
+_SIGNALS = Limit("signals", _dimensions, 1024)
 
 
 class Ticket(NamedTuple):
@@ -84,12 +102,12 @@ class Algorithm1(CompiledAgent):
         "and otherwise the convex Bayes envelope (Theorem 3)"
     )
     commit, update, play = _commit, _update, _play
-    _limits: ClassVar[str] = "algorithm1"
+    requirements = _WORK, _SIGNALS
 
     def __init__(self, game: GameLike, seed: int | None = None, exponent: float = 2) -> None:
         super().__init__(game, seed)
         game = self.game
-        check_fit(self._limits, game)
+        check_fit(type(self), game)
         actions, signals = game.n_actions, game.n_signals
         self.exponent = as_number(exponent, "exponent", low=0, high=16)
         uniform = np.full(actions, 1 / actions)
@@ -200,7 +218,7 @@ class BlackwellPlayer(Algorithm1):
     guarantee = "attains the same envelope as Algorithm 1, with regret of order √T"
     privileged = True
     commit, update, play = commit_nothing, _steer_by_reward, _play_by_reward
-    _limits = "blackwell"
+    requirements = _WORK._replace(most=2 * 10**7), _SIGNALS
 
     def __init__(self, game: GameLike, seed: int | None = None) -> None:
         super().__init__(game, seed, exponent=0)
