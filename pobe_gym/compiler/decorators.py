@@ -7,7 +7,7 @@ import numba
 
 from pobe_gym.compiler.cache import DiskCache
 from pobe_gym.compiler.fingerprint import JITABLES
-from pobe_gym.compiler.numba_internals import set_cache
+from pobe_gym.compiler.numba_internals import explain_allocations, set_cache
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -54,4 +54,5 @@ def _compiled(function: _Function, **options: Any) -> _Function:
         return function
     compiled = numba.njit(**OPTIONS, **options)(function)
     set_cache(compiled, DiskCache(function, OPTIONS | options))
+    explain_allocations(compiled)
     return cast(_Function, compiled)

@@ -6,6 +6,7 @@ through every function that it calls. Paths, line numbers, comments and docstrin
 
 import dis
 import hashlib
+import random
 import sys
 from enum import Enum
 from functools import cache
@@ -19,6 +20,7 @@ import numpy as np
 from numba import types
 
 from pobe_gym.compiler.numba_internals import build_settings, definition
+from pobe_gym.errors import InputError
 
 JITABLES: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
 """The options of each plain function that compiled code may call."""
@@ -40,7 +42,11 @@ _first_seen: WeakKeyDictionary[Any, str | None] = WeakKeyDictionary()
 
 
 def fingerprint(function: Any, options: dict[str, Any], signature: Any) -> str | None:
-    """The hash, or None if the function reaches a user's code or anything else unknown."""
+    """The hash, or None if the function reaches a user's code or anything else unknown.
+
+    Raises:
+        InputError: if it reaches a global random generator, which no seed of ours controls.
+    """
     walk = _Walk(function)
     parts = [_VERSIONS, build_settings(), walk.describe(options), walk.describe(signature)]
     digest = hashlib.sha256(repr(parts).encode())
@@ -66,8 +72,7 @@ class _Walk:
     def describe_function(self, function: Any) -> str:
         code, paths = _read_code(function.__code__)
         read = [self.describe(_look_up(function, path)) for path in paths]
-        cells = tuple(cell.cell_contents for cell in function.__closure__ or ())
-        given = self.describe((function.__defaults__, function.__kwdefaults__, cells))
+        given = self.describe((function.__defaults__, function.__kwdefaults__))
         text = repr((function.__module__, function.__qualname__, code, read, given))
         # Numba keeps the value that a global had when the function was compiled. Once that value
         # has changed, nobody can tell which of the two a caller's code would hold.
@@ -100,7 +105,7 @@ class _Walk:
         if callable(value) and _package(value) in _VERSIONED and hasattr(value, "__name__"):
             return value.__module__, value.__name__
         self.is_complete = False
-        return None
+        return self._reach(value, None) if isinstance(value, FunctionType) else None
 
     def _reach(self, function: Any, options: Any) -> Any:
         if function not in self.functions:
@@ -141,14 +146,23 @@ def _package(defined: Any) -> str:
 
 
 def _look_up(function: Any, path: tuple[str, ...]) -> Any:
-    """The value of a global, or of `module.name`. The versions vouch for NumPy's and Python's."""
+    """The value of a name from outside the function, or of `module.name`."""
+    enclosed = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
     value = function.__globals__.get(path[0], f"builtins.{path[0]}")
+    if path[0] in enclosed:
+        value = enclosed[path[0]].cell_contents
+    module = ""
     for name in path[1:]:
         if isinstance(value, ModuleType):
-            if value.__name__.partition(".")[0] in _VERSIONED:
-                return ".".join((value.__name__, *path[1:]))
+            module = value.__name__
             value = getattr(value, name, value)
-    return value
+    if isinstance(getattr(value, "__self__", None), np.random.RandomState | random.Random):
+        raise InputError(
+            f"the kernel {function.__name__} draws from {'.'.join(path)}, which ignores the "
+            "agent's seed. Keep `rng = np.random.default_rng(seed)` in the state, and draw from "
+            "`state.rng`"
+        )
+    return (module, *path[1:]) if module.partition(".")[0] in _VERSIONED else value
 
 
 @cache
@@ -159,7 +173,7 @@ def _read_code(code: CodeType) -> tuple[str, list[tuple[str, ...]]]:
     in_path = False
     for step in dis.get_instructions(code):
         name, argument = step.opname, step.argval
-        if name == "LOAD_GLOBAL":
+        if name == "LOAD_GLOBAL" or (name == "LOAD_DEREF" and argument in code.co_freevars):
             paths.append((argument,))
             in_path = True
         elif in_path and name in ("LOAD_ATTR", "LOAD_METHOD"):

@@ -2,13 +2,19 @@
 
 import itertools
 import os
+import re
 import secrets
+from pathlib import Path
 from typing import Any
 
 import numba
 from numba.core import bytecode, ccallback, compiler, serialize, sigutils
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic
+
+from pobe_gym.errors import InputError
+
+_NEEDS_RUNTIME = re.compile(r"\bNRT\b|Only accept returning of array passed")
 
 
 def _number_functions_apart() -> None:
@@ -28,6 +34,28 @@ if hasattr(os, "register_at_fork"):
 def set_cache(compiled: Any, cache: Any) -> None:
     """Have Numba call `cache.load_overload` before it compiles, and `save_overload` after."""
     compiled._cache = cache
+
+
+def explain_allocations(compiled: Any) -> None:
+    """Replace Numba's pages about its missing runtime, "NRT", by the rule that was broken."""
+    compile_for, function = compiled.compile, compiled.py_func
+
+    def explained(signature: Any) -> Any:
+        try:
+            return compile_for(signature)
+        except numba.NumbaError as error:
+            if not _NEEDS_RUNTIME.search(str(error)):
+                raise
+            file = function.__code__.co_filename
+            lines = re.findall(rf'{re.escape(Path(file).name)}(?:", line | \()(\d+)', str(error))
+            place = f"{Path(file).name}, line {lines[0]}" if lines else Path(file).name
+        raise InputError(
+            f"the kernel {function.__name__} ({place}) makes an array or a list, and a kernel may "
+            "not. Make it in __init__, keep it in the state, and fill it in a loop. `a + b`, "
+            "`a[:] = b` and `a.copy()` make arrays too"
+        )
+
+    compiled.compile = explained
 
 
 def build_settings() -> tuple[Any, ...]:

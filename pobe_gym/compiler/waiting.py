@@ -41,8 +41,10 @@ _turn: Any = threading.Lock()  # Whoever takes it prints the notice, and never g
 
 
 def share_notice(lock: Any) -> None:
-    """Of the worker processes that are given this lock, let only one print the notice."""
+    """Of the processes that are given this lock, let only one print the notice."""
     global _turn
+    if not _turn.acquire(False):
+        lock.acquire(False)
     _turn = lock
 
 

@@ -1,12 +1,9 @@
 """Games, opponents and agents by name: those built in, and a user's own as `module:Class`."""
 
-import ast
 import inspect
 import sys
 from collections import UserDict
 from collections.abc import Callable
-from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
@@ -75,52 +72,15 @@ class Registry(UserDict[str, Any]):
         return found
 
     def describe(self, name: str) -> Description:
-        """An entry's arguments and summary. One that is not yet imported is read as source."""
-        entry = self.data[name]
-        if isinstance(entry, str):
-            defaults, docstring = _declared(*entry.split(":"))
-        else:
-            parameters = inspect.signature(entry).parameters.values()
-            defaults, docstring = {p.name: p.default for p in parameters}, entry.__doc__ or ""
+        """An entry's arguments and summary."""
+        factory = self[name]
         listed = (
-            key if default is inspect.Parameter.empty else f"{key}={default!r}"
-            for key, default in defaults.items()
+            key if parameter.default is parameter.empty else f"{key}={parameter.default!r}"
+            for key, parameter in inspect.signature(factory).parameters.items()
             if key not in _SUPPLIED
         )
-        return Description(", ".join(listed), docstring.partition("\n")[0])
+        return Description(", ".join(listed), (factory.__doc__ or "").partition("\n")[0])
 
     def __getitem__(self, name: str) -> Any:
         entry = self.data[name]
         return resolve_name(entry) if isinstance(entry, str) else entry
-
-
-def _declared(module: str, name: str) -> tuple[dict[str, Any], str]:
-    """A class's arguments with their literal defaults, and its docstring, from its source."""
-    for node in _statements(module):
-        if isinstance(node, ast.ImportFrom) and any(alias.name == name for alias in node.names):
-            return _declared(str(node.module), name)
-        if isinstance(node, ast.ClassDef) and node.name == name:
-            own = [part for part in node.body if getattr(part, "name", "") == "__init__"]
-            docstring = ast.get_docstring(node) or ""
-            if own:
-                return _defaults(own[0]), docstring
-            return _declared(module, ast.unparse(node.bases[0]))[0], docstring
-    raise InputError(f"{module} defines no class {name}")
-
-
-def _defaults(function: Any) -> dict[str, Any]:
-    given = function.args
-    padding = [None] * (len(given.args) - len(given.defaults))
-    pairs = zip(
-        given.args + given.kwonlyargs, padding + given.defaults + given.kw_defaults, strict=True
-    )
-    return {
-        argument.arg: inspect.Parameter.empty if default is None else ast.literal_eval(default)
-        for argument, default in pairs
-    }
-
-
-@cache
-def _statements(module: str) -> list[ast.stmt]:
-    found: Any = find_spec(module)
-    return ast.parse(str(found.loader.get_source(module))).body

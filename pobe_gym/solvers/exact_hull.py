@@ -1,4 +1,7 @@
-"""The nearest point of a convex hull in exact arithmetic, by the method of Wolfe (1976)."""
+"""The nearest point of a convex hull in exact arithmetic, by the method of Wolfe (1976).
+
+No library solves a quadratic program in fractions, which ill-conditioned signals need.
+"""
 
 import numpy as np
 from flint import fmpq

@@ -1,4 +1,4 @@
-"""The nearest point of a convex hull."""
+"""The nearest point of a convex hull, by SciPy's non-negative least squares."""
 
 import numpy as np
 

@@ -154,7 +154,7 @@ def solve_once(cost: ArrayLike, matrix: Floats, rows: Bounds) -> LinearSolution:
 
 
 def _new_solver() -> Any:
-    highs = highspy._core._Highs()
+    highs = highspy.Highs()
     for option, setting in _OPTIONS.items():
         highs.setOptionValue(option, setting)
     return highs

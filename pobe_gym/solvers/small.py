@@ -1,7 +1,8 @@
 """Many small programs over the simplex, each with a matrix of its own.
 
 Building and checking such a program costs ten times its solution, so both are done for all at
-once. An answer that fails its check is found again by the careful solvers.
+once. SciPy and DAQP solve each one, and an answer that fails its check is found again by the
+careful solvers.
 """
 
 from contextlib import suppress

@@ -1,10 +1,20 @@
+import errno
 import itertools
+import os
+import random
 import sys
+import threading
+import time
+from pathlib import Path
 from types import ModuleType
 
 import numba
+import numpy as np
 import pytest
+from numpy.random import standard_normal
 
+from pobe_gym import InputError
+from pobe_gym.compiler import BoundKernel, compile_seconds, jitable, kernel, routine, waiting
 from pobe_gym.compiler.cache import cache_folder
 
 CALLEE = """
@@ -111,3 +121,107 @@ def test_a_damaged_file_is_replaced(load, damage):
         file.write_bytes(damage(file.read_bytes()))
     assert play(load()) == (104_030, True)
     assert play(load()) == (104_030, False)
+
+
+def test_a_full_disk_costs_only_the_cache(load, monkeypatch):
+    def cramped(path, content):
+        path.write_text("the first part")
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(Path, "write_bytes", cramped)
+    assert play(load()) == (104_030, True)
+    assert list(cache_folder().iterdir()) == []
+
+
+@pytest.mark.parametrize("shared", [True, False])
+def test_only_our_files_that_were_not_used_for_30_days_are_removed(
+    load, tmp_path, monkeypatch, shared
+):
+    monkeypatch.setattr("pobe_gym.compiler.cache.user_cache_dir", lambda _: tmp_path)
+    if not shared:
+        monkeypatch.delenv("NUMBA_CACHE_DIR")
+        monkeypatch.setattr(numba.config, "CACHE_DIR", "")
+    with monkeypatch.context() as first_process:
+        first_process.setattr("pobe_gym.compiler.cache._remove_unused", lambda _: None)
+        play(load())
+    beside, recent = tmp_path / "other" / "index.nbi", cache_folder() / "recent"
+    beside.parent.mkdir()
+    beside.touch()
+    recent.touch()
+    for file in tmp_path.rglob("*"):
+        os.utime(file, (time.time() - (29 if file == recent else 31) * 86_400,) * 2)
+    caller = load()
+    play(caller)  # It loads `outer` alone, which holds the code of its callees.
+    caller.callee.unreached()
+    left = {file.name.partition("-")[0] for file in cache_folder().iterdir()}
+    assert (left, beside.exists()) == ({"outer", "unreached", "recent"}, shared)
+
+
+@jitable
+def noise():
+    return np.random.rand()  # noqa: NPY002
+
+
+@numba.njit
+def other_noise():
+    return random.random()
+
+
+def enclosing(module):
+    return lambda: module.uniform(0, 1)
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda: np.random.randint(3),  # noqa: NPY002
+        lambda: standard_normal(),  # noqa: NPY002
+        lambda: 2 * noise(),
+        lambda: 2 * other_noise(),
+        enclosing(np.random),
+    ],
+)
+def test_a_global_generator_is_refused_with_the_remedy(draw):
+    with pytest.raises(InputError, match=r"ignores the agent's seed.*state\.rng"):
+        kernel(draw)()
+
+
+def test_the_remedy_obeys_the_seed():
+    draw = BoundKernel(kernel(lambda rng: rng.random()), np.random.default_rng(5)).call
+    assert [draw(), draw()] == np.random.default_rng(5).random(2).tolist()
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda mix: np.zeros(3)[0],
+        lambda mix: (mix + mix)[0],
+        lambda mix: mix.copy()[0],
+        lambda mix: [mix[0], 1.0][1],
+        lambda mix: np.exp(mix).sum(),
+    ],
+)
+def test_an_array_made_in_a_kernel_gets_the_rule_in_one_line(make):
+    inner = routine(make)
+    with pytest.raises(InputError, match="keep it in the state") as caught:
+        BoundKernel(kernel(lambda mix: inner(mix)), np.ones(2)).call()
+    assert f"test_compiler.py, line {make.__code__.co_firstlineno})" in str(caught.value)
+    assert "\n" not in str(caught.value)
+
+
+def test_other_mistakes_keep_numbas_message():
+    with pytest.raises(numba.TypingError, match="absent"):
+        kernel(lambda mix: mix.absent)(np.ones(2))
+
+
+def test_the_wait_is_announced_once_and_counted(load, monkeypatch, capsys):
+    play(load())
+    capsys.readouterr()
+    monkeypatch.setattr(waiting, "_turn", threading.Lock())
+    monkeypatch.setattr(waiting, "_PATIENCE_SECONDS", 0)
+    play(load())
+    assert capsys.readouterr().err == ""
+    before = compile_seconds()
+    play(load("x + by", "x - by"))
+    assert capsys.readouterr().err == f"{waiting.NOTICE}\n"
+    assert compile_seconds() > before

@@ -1,7 +1,5 @@
 """The `pobe` command. Each sub-command imports its heavy parts only when it runs."""
 
-import atexit
-import gc
 import io
 import sys
 import warnings
@@ -31,6 +29,7 @@ app = _Commands(
     help="Learn and compare players when the reward is hidden.",
     context_settings={"show_default": True, "max_content_width": 100},
 )
+click.version_option(package_name="pobe-gym", message="pobe-gym %(version)s")(app)
 
 
 def main() -> None:
@@ -39,8 +38,6 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors=SPELL_OUT)
-    gc.set_threshold(300_000)  # Imports make many objects and little garbage.
-    atexit.register(gc.freeze)  # Collecting all that the libraries hold would delay the exit.
     try:
         app()
     except (PobeError, OSError) as error:

@@ -42,8 +42,10 @@ def compare(experiment: Path | None, scheduler: str | None, **given: Any) -> Non
 
     EXPERIMENT is a TOML file, which options override. Running again finishes only what is missing.
     """
-    from pobe_agents.experiments.drawer import drawer
+    from pobe_agents.experiments.execution import JobsFailedError, run_plan
     from pobe_agents.experiments.files import overridden, read_experiment
+    from pobe_agents.experiments.plan import make_plan
+    from pobe_agents.report.terminal import print_ranking
 
     given |= {key: list(given[key]) or None for key in ("games", "agents", "opponents")}
     for key, low in (("horizon", 1), ("delay", 0), ("batch", 1)):
@@ -52,27 +54,12 @@ def compare(experiment: Path | None, scheduler: str | None, **given: Any) -> Non
     settings = overridden(read_experiment(experiment) if experiment else {}, given)
     running = {key: settings.pop(key) for key in ("jobs", "report", "out") if key in settings}
     settings.setdefault("full_information", True)
-    with drawer() if running.get("report", True) else nullcontext() as report:
-        _run(experiment, settings, scheduler=scheduler, drawer=report, **running)
-
-
-def _run(experiment: Path | None, settings: dict[str, Any], **running: Any) -> None:
-    if running["scheduler"] is None and running.get("jobs", 1) != 1:
-        from pobe_agents.experiments import pool
-
-        pool.start(running["jobs"])
-
-    from pobe_agents.experiments.comparison import JobsFailedError
-    from pobe_agents.experiments.execution import run_plan
-    from pobe_agents.experiments.plan import make_plan
-    from pobe_agents.report.terminal import print_ranking
-
     with located(experiment) if experiment else nullcontext():
         plan = make_plan(**settings)
     name = hashlib.sha256(" ".join(sorted(plan.jobs)).encode()).hexdigest()[:8]
     folder = running.setdefault("out", Path("runs", name))
     try:
-        print_ranking(run_plan(plan, **running))
+        print_ranking(run_plan(plan, scheduler=scheduler, **running))
     except JobsFailedError as error:
         print_ranking(error.results)
         raise
@@ -90,10 +77,10 @@ def report(folder: Path) -> None:
     """
     from pobe_agents.experiments.results import load_results
     from pobe_agents.experiments.store import Store
-    from pobe_agents.experiments.writing import Writer, draw_here
+    from pobe_agents.experiments.writing import write_outputs
     from pobe_agents.report.terminal import print_ranking
 
     results, store = load_results(folder), Store(folder)
     with store.locked():
-        Writer(store, results.record, draw_here).finish(results)
+        write_outputs(store.folder, results, report=True)
     print_ranking(results)

@@ -9,7 +9,7 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from pobe_agents.experiments.jobs import Failure, Finished
-from pobe_agents.experiments.serialization import Parcel, work
+from pobe_agents.experiments.serialization import PickledJob, work
 from pobe_agents.experiments.sources import LOADED_SOURCE
 from pobe_gym import InputError, PobeError
 from pobe_gym.errors import MissingExtraError
@@ -17,8 +17,8 @@ from pobe_gym.errors import MissingExtraError
 PATIENCE_SECONDS = 45
 
 
-def play(parcels: list[Parcel], scheduler: str) -> Generator[Finished, None, None]:
-    """Play the parcels on the workers of the scheduler at this address."""
+def play(jobs: list[PickledJob], scheduler: str) -> Generator[Finished, None, None]:
+    """Play the jobs on the workers of the scheduler at this address."""
     try:
         import distributed
     except ImportError:
@@ -29,11 +29,13 @@ def play(parcels: list[Parcel], scheduler: str) -> Generator[Finished, None, Non
         raise InputError(f"cannot reach the Dask scheduler at {scheduler}: {error}") from None
     with client:
         # Submitted, not scattered: the scheduler can then send a contest again if a worker dies.
-        sent = {data: client.submit(bytes, data) for data in {parcel.contest for parcel in parcels}}
-        arguments = ((p.key, sent[p.contest], p.seed, LOADED_SOURCE) for p in parcels)
+        sent = {data: client.submit(bytes, data) for data in {job.contest for job in jobs}}
+        arguments = ((p.key, sent[p.contest], p.seed, LOADED_SOURCE) for p in jobs)
         futures = client.map(_work, *zip(*arguments, strict=True), pure=False)
-        waiting = {future.key: parcel.key for future, parcel in zip(futures, parcels, strict=True)}
-        done = distributed.as_completed(futures, loop=client.loop).queue
+        waiting = {future.key: job.key for future, job in zip(futures, jobs, strict=True)}
+        done: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        for future in futures:
+            future.add_done_callback(done.put)
         while waiting:
             try:
                 future = done.get(timeout=1)

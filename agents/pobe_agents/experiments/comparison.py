@@ -2,29 +2,14 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from pobe_agents.experiments.execution import run_plan
 from pobe_agents.experiments.grid import DEFAULT_SEEDS
-from pobe_gym import PobeError
+from pobe_agents.experiments.plan import make_plan
+from pobe_agents.experiments.results import Results
 from pobe_gym.games import GameLike
 from pobe_gym.inputs.files import FilePath
-
-if TYPE_CHECKING:
-    from pobe_agents.experiments.results import Results
-
-
-class JobsFailedError(PobeError):
-    """Some jobs raised. `results` holds the others, and lists these in `results.failures`."""
-
-    def __init__(self, results: "Results") -> None:
-        failures = results.record["failures"]
-        lines = [
-            "  {agent} on {game} against {opponent}, seed {seed}: ".format_map(failure)
-            + (failure["error"].partition("\n")[0] if place else failure["error"])
-            for place, failure in enumerate(failures[:20])
-        ]
-        super().__init__("\n".join([f"{len(failures)} of the runs failed:", *lines]))
-        self.results = results
 
 
 def compare(
@@ -46,7 +31,7 @@ def compare(
     report: bool = True,
     base: FilePath = ".",
     progress: bool = True,
-) -> "Results":
+) -> Results:
     """Play every agent on every game against every opponent, for each seed.
 
     Args:
@@ -75,14 +60,6 @@ def compare(
     Raises:
         JobsFailedError: after all other jobs have finished and been stored, if any job raised.
     """
-    if scheduler is None and jobs not in (None, 1):
-        from pobe_agents.experiments import pool
-
-        pool.start(jobs)
-
-    from pobe_agents.experiments.execution import run_plan  # Slow, so the workers start first.
-    from pobe_agents.experiments.plan import make_plan
-
     plan = make_plan(
         games,
         agents,

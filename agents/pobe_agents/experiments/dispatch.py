@@ -5,11 +5,12 @@ from collections.abc import Generator
 
 from threadpoolctl import threadpool_limits
 
+from pobe_agents.experiments import cluster, pool
 from pobe_agents.experiments.identity import Fingerprint
 from pobe_agents.experiments.jobs import Finished, Job, execute
+from pobe_agents.experiments.serialization import pickle_jobs
 
-_WORKER_START_SECONDS = 1.5
-_SHORT_HORIZON = 10_000
+_SECONDS_HERE, _SHORT_HORIZON = 2, 10_000
 
 
 def dispatch(
@@ -22,36 +23,29 @@ def dispatch(
         if scheduler is None:
             yield from _here(waiting, workers)
         if waiting:
-            from pobe_agents.experiments import cluster, pool, serialization
-
-            packed = serialization.pack(waiting[::-1], fingerprints)
+            pickled = pickle_jobs(waiting[::-1], fingerprints)
             if scheduler is not None:
-                yield from cluster.play(packed, scheduler)
+                yield from cluster.play(pickled, scheduler)
             else:
                 has_user_code = any(fingerprint.has_user_code for fingerprint in fingerprints)
-                yield from pool.play(packed, workers, reuse=not has_user_code)
+                yield from pool.play(pickled, workers, reuse=not has_user_code)
     finally:
         for fingerprint in fingerprints:
             fingerprint.accept_changes()
 
 
 def _here(waiting: list[Job], workers: int | None) -> Generator[Finished, None, None]:
-    """Play jobs off the end of the list, for as long as that is quicker than starting workers."""
-    seconds_each, met = 0.0, set()
+    """Play jobs off the end of the list, and leave on it those that are for workers.
+
+    Unless `workers` is given, short runs are played here for the first two seconds. A small grid
+    then starts no process.
+    """
+    deadline = time.monotonic() + _SECONDS_HERE
     with threadpool_limits(1):
         while waiting:
             job = waiting[-1]
             is_short = job.contest.horizon <= _SHORT_HORIZON and not job.owns_loop
-            is_soon_done = is_short and seconds_each * len(waiting) < 2 * _WORKER_START_SECONDS
-            if not (workers == 1 or len(waiting) == 1 or (workers is None and is_soon_done)):
+            is_early = workers is None and is_short and time.monotonic() < deadline
+            if not (workers == 1 or len(waiting) == 1 or is_early):
                 return
-            started = time.perf_counter()
-            result = execute(job.contest, waiting.pop().seed)
-            seconds, agent = time.perf_counter() - started, job.contest.agent
-            # An agent's first run also loads code, and takes long only if it compiles or is slow.
-            if agent in met or (
-                seconds > _WORKER_START_SECONDS and not hasattr(agent, "is_compiled")
-            ):
-                seconds_each = seconds
-            met.add(agent)
-            yield job.key, result
+            yield job.key, execute(job.contest, waiting.pop().seed)

@@ -5,18 +5,31 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 
-from pobe_agents.experiments.comparison import JobsFailedError
 from pobe_agents.experiments.dispatch import dispatch
 from pobe_agents.experiments.jobs import Failure
 from pobe_agents.experiments.plan import Plan
 from pobe_agents.experiments.results import Results
 from pobe_agents.experiments.store import Store
-from pobe_agents.experiments.writing import Drawer, Writer, draw_here
+from pobe_agents.experiments.writing import write_outputs
 from pobe_agents.scoring.record import FailureRecord, JobData, job_key, players_of
-from pobe_gym import InputError
+from pobe_gym import InputError, PobeError
 from pobe_gym.errors import RankWarning
 from pobe_gym.inputs.checks import as_count, shown
 from pobe_gym.inputs.files import FilePath
+
+
+class JobsFailedError(PobeError):
+    """Some jobs raised. `results` holds the others, and lists these in `results.failures`."""
+
+    def __init__(self, results: Results) -> None:
+        failures = results.record["failures"]
+        lines = [
+            "  {agent} on {game} against {opponent}, seed {seed}: ".format_map(failure)
+            + (failure["error"].partition("\n")[0] if place else failure["error"])
+            for place, failure in enumerate(failures[:20])
+        ]
+        super().__init__("\n".join([f"{len(failures)} of the runs failed:", *lines]))
+        self.results = results
 
 
 def run_plan(
@@ -27,7 +40,6 @@ def run_plan(
     out: FilePath | None = None,
     report: bool = True,
     progress: bool = True,
-    drawer: Drawer = draw_here,
 ) -> Results:
     """Finish the plan's missing jobs, and write the table and the report if there is a folder."""
     workers = None if jobs in (None, -1) else as_count(jobs, "jobs", high=4096)
@@ -42,11 +54,10 @@ def run_plan(
         with store.locked():
             store.adopt(plan.record)
             done = {key: data for key in plan.jobs if (data := store.read_job(key))}
-            to_come = plan.jobs.keys() - done.keys()
-            writer = Writer(store, plan.record, drawer if report else None, to_come)
-            _play(plan, done, writer, workers, scheduler, progress)
+            _play(plan, done, store, workers, scheduler, progress)
             store.write_record(plan.record)
-            writer.finish(results := Results(plan.record, done.get, store.folder))
+            results = Results(plan.record, done.get, store.folder)
+            write_outputs(store.folder, results, report=report)
     for label, game in plan.games.items():
         if game.rank_warning:
             warnings.warn(f"{label}: {game.rank_warning}", RankWarning, stacklevel=3)
@@ -58,7 +69,7 @@ def run_plan(
 def _play(
     plan: Plan,
     done: dict[str, JobData],
-    writer: Writer | None,
+    store: Store | None,
     workers: int | None,
     scheduler: str | None,
     progress: bool,
@@ -75,8 +86,8 @@ def _play(
                 failed[key] = result
             else:
                 done[key] = result
-                if writer is not None:
-                    writer.add(key, result)
+                if store is not None:
+                    store.write_job(key, result)
             advance()
     plan.record["failures"] = [
         FailureRecord(

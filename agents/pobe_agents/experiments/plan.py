@@ -14,7 +14,7 @@ from pobe_agents.engine.traits import traits_of
 from pobe_agents.experiments.grid import DEFAULT_SEEDS, cell_list, check_grid_size, seed_list
 from pobe_agents.experiments.identity import Fingerprint
 from pobe_agents.experiments.jobs import Contest, Job
-from pobe_agents.experiments.roster import Player, Rival, Roster
+from pobe_agents.experiments.participants import LoadedAgent, LoadedOpponent, Participants
 from pobe_agents.experiments.sources import LOADED_SOURCE, our_source
 from pobe_agents.scoring.record import FORMAT, CaseRecord, EntrantRecord, Record, job_key
 from pobe_gym import Game, InputError, PobeError, UnfitGameError
@@ -88,22 +88,22 @@ def make_plan(
             raise InputError(f"{name} must be true or false, not {shown(switch)}")
     cells = cell_list(games, agents, opponents, cases)
     check_grid_size(sum(len(cell.agents) or 1 for cell in cells) * len(seeds))
-    roster, lineups = Roster(base), []
+    participants, lineups = Participants(base), []
     for cell in cells:  # All are hashed before any agent is built, since that may fill caches.
-        game = roster.games[label := roster.game(cell.game)]
-        players = [*map(roster.player, cell.agents)]
+        game = participants.games[label := participants.game(cell.game)]
+        players = [*map(participants.agent, cell.agents)]
         with located(label):
-            rival = roster.rival(cell.opponent, game)
-        players = players or [*map(roster.player, default_agents(game, rival.has_contexts))]
+            rival = participants.opponent(cell.opponent, game)
+        players = players or [*map(participants.agent, default_agents(game, rival.has_contexts))]
         lineups.append((label, rival, players))
-    planner = _Planner(roster, seeds, timing, convex_regret)
+    planner = _Planner(participants, seeds, timing, convex_regret)
     for cell, (label, rival, players) in zip(cells, lineups, strict=True):
         case = planner.case(label, rival, run_length(horizon, length_of(rival.opponent)))
         slow_seeds = rl_seeds or (None if cell.agents else DEFAULT_RL_SEEDS)
         for player in players:
             planner.enter(case, rival, player, slow_seeds)
         if rival.has_contexts and full_information and case["entrants"]:
-            planner.inform(case, rival, roster.player(INFORMED))
+            planner.inform(case, rival, participants.agent(INFORMED))
     plan = planner.plan
     if not plan.jobs:
         skipped = (entry for case in plan.record["cases"] for entry in case["skipped"])
@@ -122,7 +122,11 @@ def _versions(names: tuple[str, ...]) -> dict[str, str]:
 
 class _Planner:
     def __init__(
-        self, roster: Roster, seeds: list[int], timing: Timing, convex_regret: bool | None
+        self,
+        participants: Participants,
+        seeds: list[int],
+        timing: Timing,
+        convex_regret: bool | None,
     ) -> None:
         self._seeds, self._timing, self._convex_regret = seeds, timing, convex_regret
         self._cases: dict[tuple[str, str], CaseRecord] = {}
@@ -130,14 +134,16 @@ class _Planner:
         self._versions = {"python": platform.python_version(), **_versions(_LIBRARIES)}
         self._versions["pobe-gym's source"] = source
         self._rl_versions = _versions(_RL_LIBRARIES)
-        games = {label: game.to_dict() for label, game in roster.games.items()}
+        games = {label: game.to_dict() for label, game in participants.games.items()}
         record = Record(
             format=FORMAT, versions=dict(self._versions), games=games, cases=[], failures=[]
         )
-        self.plan = Plan(record, {}, roster.games, roster.fingerprints)
-        self._game_digests = {label: Fingerprint(g).digest for label, g in roster.games.items()}
+        self.plan = Plan(record, {}, participants.games, participants.fingerprints)
+        self._game_digests = {
+            label: Fingerprint(g).digest for label, g in participants.games.items()
+        }
 
-    def case(self, game: str, rival: Rival, horizon: int) -> CaseRecord:
+    def case(self, game: str, rival: LoadedOpponent, horizon: int) -> CaseRecord:
         if (game, rival.label) not in self._cases:
             self._cases[game, rival.label] = CaseRecord(
                 game=game,
@@ -153,19 +159,21 @@ class _Planner:
             self.plan.record["cases"].append(self._cases[game, rival.label])
         return self._cases[game, rival.label]
 
-    def enter(self, case: CaseRecord, rival: Rival, player: Player, rl_seeds: int | None) -> None:
+    def enter(
+        self, case: CaseRecord, rival: LoadedOpponent, player: LoadedAgent, rl_seeds: int | None
+    ) -> None:
         listed = [entry["agent"] for part in ("entrants", "skipped") for entry in case[part]]
         if player.label not in listed and (
             entrant := self._add_jobs(case, rival, player, rl_seeds)
         ):
             case["entrants"].append(entrant)
 
-    def inform(self, case: CaseRecord, rival: Rival, player: Player) -> None:
+    def inform(self, case: CaseRecord, rival: LoadedOpponent, player: LoadedAgent) -> None:
         if entrant := self._add_jobs(case, rival, player, None):
             case["informed"] = entrant
 
     def _add_jobs(
-        self, case: CaseRecord, rival: Rival, player: Player, rl_seeds: int | None
+        self, case: CaseRecord, rival: LoadedOpponent, player: LoadedAgent, rl_seeds: int | None
     ) -> EntrantRecord | None:
         game = self.plan.games[case["game"]]
         rules = (case["horizon"], self._convex_regret, rival.seed_offset, self._timing)

@@ -1,23 +1,21 @@
 """Worker processes on this machine."""
 
-import atexit
-import gc
-import importlib
 import os
+import signal
 import sys
+import threading
 from collections.abc import Generator
 from concurrent.futures import BrokenExecutor, as_completed
+from contextlib import suppress
 from multiprocessing import Pipe
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from joblib.externals import loky
 
-from pobe_agents.experiments.watchdog import end_with_owner
+from pobe_agents.experiments.jobs import Finished
+from pobe_agents.experiments.serialization import PickledJob, work
 from pobe_gym import PobeError
-
-if TYPE_CHECKING:
-    from pobe_agents.experiments.jobs import Finished
-    from pobe_agents.experiments.serialization import Parcel
+from pobe_gym.compiler.waiting import share_notice
 
 _IDLE_SECONDS = 300
 _ONE_THREAD = {
@@ -27,61 +25,57 @@ _ONE_THREAD = {
 
 
 class _Pool:
-    """Workers that end with this process, however it ends."""
+    """Workers that exit when a pipe from this process closes, as it does if this process dies."""
 
     def __init__(self, size: int) -> None:
-        self.size, self.is_new = size, True
-        lifeline, self._held_open = Pipe(duplex=False)
+        self.size = size
+        their_end, self._our_end = Pipe(duplex=False)
+        share_notice(notice := loky.backend.get_context().Lock())
         self.executor = loky.ProcessPoolExecutor(
-            size, timeout=_IDLE_SECONDS, initializer=_watch, initargs=(lifeline,), env=_ONE_THREAD
+            size,
+            timeout=_IDLE_SECONDS,
+            initializer=_set_up_worker,
+            initargs=(their_end, notice),
+            env=_ONE_THREAD,
         )
 
     def stop(self) -> None:
-        # Loky would forget the waiting jobs but not their numbers, and print a KeyError.
-        self.executor._work_ids.queue.clear()
-        self.executor.shutdown(kill_workers=True)
+        self._our_end.close()
+        self.executor.shutdown()
 
 
-def _watch(lifeline: Any) -> None:
-    """In a worker: exit when the other end of the pipe closes, as it does when its owner dies."""
-    end_with_owner(lifeline.recv)
-    gc.set_threshold(300_000)  # Imports make many objects and little garbage.
-    importlib.import_module("pobe_agents.experiments.serialization")
-    gc.freeze()  # So that no collection goes through the libraries again,
-    atexit.register(gc.freeze)  # not even the one that would delay the exit.
+def _set_up_worker(pipe: Any, notice: Any) -> None:
+    def exit_when_closed() -> None:
+        with suppress(EOFError, OSError):
+            pipe.recv()
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The main process decides what Ctrl-C stops.
+    threading.Thread(target=exit_when_closed, daemon=True).start()
+    share_notice(notice)
 
 
-def _work(import_paths: list[str], parcel: "Parcel") -> "Finished":
-    from pobe_agents.experiments.serialization import work  # Slow, so `start` must not wait for it.
-
+def _work(import_paths: list[str], job: PickledJob) -> Finished:
     sys.path[:] = import_paths  # The user's folders may have joined since the worker started.
-    return work(*parcel)
+    return work(*job)
 
 
 _idle: list[_Pool] = []
 
 
-def start(workers: Any) -> None:
-    """Start workers for `play` ahead of time, so that they load while the grid is planned."""
-    if not _idle and workers in range(2, (os.cpu_count() or 1) + 1):
-        _idle.append(_Pool(int(workers)))
-        _idle[0].executor.submit(int)
-
-
 def play(
-    parcels: list["Parcel"], workers: int | None, *, reuse: bool
-) -> Generator["Finished", None, None]:
-    """Play the parcels. With `reuse`, the workers may be those of an earlier call, and stay on.
+    jobs: list[PickledJob], workers: int | None, *, reuse: bool
+) -> Generator[Finished, None, None]:
+    """Play the jobs. With `reuse`, the workers may be those of an earlier call, and stay on.
 
     A user's code gets new workers, since old ones may hold an outdated import of it.
     """
-    size = min(workers or loky.cpu_count(), len(parcels))
-    if _idle and not ((reuse or _idle[0].is_new) and _idle[0].size == size):
+    size = min(workers or loky.cpu_count(), len(jobs))
+    if _idle and not (reuse and _idle[0].size == size):
         _idle.pop().stop()
     pool = _idle.pop() if _idle else _Pool(size)
-    pool.is_new = False
     try:
-        for future in as_completed([pool.executor.submit(_work, sys.path, p) for p in parcels]):
+        for future in as_completed([pool.executor.submit(_work, sys.path, job) for job in jobs]):
             yield future.result()
         if reuse:
             _idle.append(pool)

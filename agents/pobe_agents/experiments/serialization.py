@@ -11,7 +11,7 @@ from pobe_agents.experiments.jobs import Contest, Finished, Job, execute
 from pobe_gym import InputError
 
 
-class Parcel(NamedTuple):
+class PickledJob(NamedTuple):
     """A job whose contest is pickled. The jobs of one contest share those bytes."""
 
     key: str
@@ -19,7 +19,7 @@ class Parcel(NamedTuple):
     seed: int
 
 
-def pack(jobs: list[Job], fingerprints: list[Fingerprint]) -> list[Parcel]:
+def pickle_jobs(jobs: list[Job], fingerprints: list[Fingerprint]) -> list[PickledJob]:
     """The jobs, with the user's modules that `fingerprints` found."""
     registered = cloudpickle.list_registry_pickle_by_value()
     modules = {m for found in fingerprints for m in found.modules if m.__name__ not in registered}
@@ -34,7 +34,7 @@ def pack(jobs: list[Job], fingerprints: list[Fingerprint]) -> list[Parcel]:
     finally:
         for module in modules:
             cloudpickle.unregister_pickle_by_value(module)
-    return [Parcel(job.key, pickled[job.contest], job.seed) for job in jobs]
+    return [PickledJob(job.key, pickled[job.contest], job.seed) for job in jobs]
 
 
 @lru_cache(maxsize=4)
@@ -44,5 +44,5 @@ def _unpack(pickled: bytes) -> Contest:
 
 
 def work(key: str, contest: bytes, seed: int) -> Finished:
-    """What a worker does with a parcel."""
+    """What a worker does with a pickled job."""
     return key, execute(_unpack(contest), seed)

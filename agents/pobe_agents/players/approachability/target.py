@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pobe_agents.engine.algebra import add_scaled, argmax, assign, dot, multiply
-from pobe_agents.players.approachability.corral import Corral, admit, corral, descend
+from pobe_agents.players.approachability.active_set import ActiveSet, active_set, admit, descend
 from pobe_agents.players.approachability.matrix_game import MatrixGame, matrix_game, solve_game
 from pobe_gym import Game
 from pobe_gym.arrays import Floats, Ints
@@ -36,8 +36,8 @@ class Target(NamedTuple):
     channel_of: Ints  # (A,)
     identifies_q: bool  # Whether there are several channels, which together show all of q.
     error: Floats  # (1,): the widest gap that a matrix game or a projection has left
-    nearest: Corral  # for the average so far
-    beneath: Corral  # for the point of the set's floor under it
+    nearest: ActiveSet  # for the average so far
+    beneath: ActiveSet  # for the point of the set's floor under it
     floor: Floats  # (1 + S,): the floor's plane there, as reward = floor[0] + floor[1:]·π
     probe: Floats  # (1 + S,)
     secured: Floats  # (C, B): r(p, b) for the mix p of each channel's last game
@@ -57,8 +57,8 @@ def make_target(game: Game) -> Target:
         channel_of=game.channel_of,
         identifies_q=count > 1 and len(game.visible_basis) == outcomes,
         error=np.zeros(1),
-        nearest=corral(capacity, first, opponent),
-        beneath=corral(capacity, first, opponent),
+        nearest=active_set(capacity, first, opponent),
+        beneath=active_set(capacity, first, opponent),
         floor=np.zeros(1 + signals),
         probe=np.zeros(1 + signals),
         secured=np.tile(rewards.mean(axis=0), (count, 1)),
@@ -75,16 +75,16 @@ def steer(target: Target, point: Floats, mix: Floats) -> None:
     The set is an epigraph, so the way to it rises exactly when the reward is too low. If it does
     not, Newton's method finds the set's floor under the point, from a probe just below that.
     """
-    probe, floor, corral, height = target.probe, target.floor, target.nearest, -1.0
+    probe, floor, active, height = target.probe, target.floor, target.nearest, -1.0
     assign(probe, point)
     for step in range(_NEWTON_STEPS):
-        project(target, corral, probe)
-        normal = corral.offset
+        project(target, active, probe)
+        normal = active.offset
         if step == 0:
             if normal[0] > _ON_TARGET:
                 break
             add_scaled(probe, 1.0, normal)
-            corral = target.beneath
+            active = target.beneath
         elif normal[0] > _TOLERANCE:
             for s in range(len(floor)):
                 floor[s] = -normal[s] / normal[0]
@@ -95,27 +95,27 @@ def steer(target: Target, point: Floats, mix: Floats) -> None:
             break
         probe[0] = height - _DEPTH
     if height >= 0 and target.identifies_q:
-        _reply(target.rewards, corral.weights[: corral.size[0]], corral.opponents, mix)
+        _reply(target.rewards, active.weights[: active.size[0]], active.opponents, mix)
     else:
-        _tilt(target.channels, target.secured, corral.offset, target.tilts, target.bounds)
-        _solve(target, corral.offset[0], -1)
+        _tilt(target.channels, target.secured, active.offset, target.tilts, target.bounds)
+        _solve(target, active.offset[0], -1)
         assign(mix, target.game.player)
 
 
 @jitable
-def project(target: Target, corral: Corral, point: Floats) -> None:
-    """Set `corral.offset` to the step from `point`, whose reward is at most 1, to the set.
+def project(target: Target, active: ActiveSet, point: Floats) -> None:
+    """Set `active.offset` to the step from `point`, whose reward is at most 1, to the set.
 
     A channel's game is solved only if the mix of its last one no longer rules out a better corner.
     """
-    direction, bounds, previous = corral.offset, target.bounds, np.inf
+    direction, bounds, previous = active.offset, target.bounds, np.inf
     while True:
-        descend(corral, point)
+        descend(active, point)
         square = dot(direction, direction)
         if square <= _TOLERANCE**2:
             return
         level = dot(direction, point) + square - _TOLERANCE * np.sqrt(square)
-        corner, opponent = corral.points[corral.size[0]], corral.opponents[corral.size[0]]
+        corner, opponent = active.points[active.size[0]], active.opponents[active.size[0]]
         _tilt(target.channels, target.secured, direction, target.tilts, bounds)
         gain = 0.0
         while gain <= 0:
@@ -131,7 +131,7 @@ def project(target: Target, corral: Corral, point: Floats) -> None:
                 _lowest_outcome(target.tilts[c], opponent)
             multiply(target.channels[c], opponent, corner[1:])
             gain = level - dot(direction, corner)
-        if square >= previous or not admit(corral):  # Rounding has stopped the progress.
+        if square >= previous or not admit(active):  # Rounding has stopped the progress.
             target.error[0] = max(target.error[0], gain)
             return
         previous = square

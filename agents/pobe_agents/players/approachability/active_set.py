@@ -1,6 +1,8 @@
 """The nearest point of a few points' hull, kept up as points join: the inner loop of Wolfe (1976).
 
-A corral is an affinely independent set of points, whose hull's nearest point uses them all.
+The active set (his "corral") is affinely independent, and its nearest point uses all its points.
+Blackwell's player projects in every round, from the last answer, inside compiled code, where no
+library's solver can be called.
 """
 
 from typing import NamedTuple
@@ -14,7 +16,7 @@ from pobe_gym.compiler import jitable, routine
 _FLAT = 1e-12
 
 
-class Corral(NamedTuple):
+class ActiveSet(NamedTuple):
     """At most K points of dimension D. The first `size` rows of each array are in use."""
 
     size: Ints  # (1,)
@@ -27,11 +29,11 @@ class Corral(NamedTuple):
     plane_weights: Floats  # (K,): of the plane's nearest point, of any sign
 
 
-def corral(capacity: int, first: Floats, opponent: Floats) -> Corral:
-    """A corral of one point."""
+def active_set(capacity: int, first: Floats, opponent: Floats) -> ActiveSet:
+    """An active set of one point."""
     points, opponents = np.zeros((capacity, len(first))), np.zeros((capacity, len(opponent)))
     points[0], opponents[0] = first, opponent
-    return Corral(
+    return ActiveSet(
         size=np.ones(1, dtype=np.int64),
         points=points,
         opponents=opponents,
@@ -44,23 +46,23 @@ def corral(capacity: int, first: Floats, opponent: Floats) -> Corral:
 
 
 @jitable
-def admit(corral: Corral) -> bool:
+def admit(active: ActiveSet) -> bool:
     """Let the point in the first free row join with no weight, unless it lies in their plane."""
-    last = corral.size[0]
-    if last + 1 == len(corral.points) or not _add_axis(corral, last):
+    last = active.size[0]
+    if last + 1 == len(active.points) or not _add_axis(active, last):
         return False
-    corral.weights[last] = 0.0
-    corral.size[0] += 1
+    active.weights[last] = 0.0
+    active.size[0] += 1
     return True
 
 
 @routine
-def descend(corral: Corral, point: Floats) -> None:
+def descend(active: ActiveSet, point: Floats) -> None:
     """Move the weights to the hull's nearest point to `point`, and drop the points left out."""
-    weights, aims = corral.weights, corral.plane_weights
+    weights, aims = active.weights, active.plane_weights
     while True:
-        _project_onto_plane(corral, point)
-        size, step, blocker = corral.size[0], 1.0, -1
+        _project_onto_plane(active, point)
+        size, step, blocker = active.size[0], 1.0, -1
         for k in range(size):
             if aims[k] < 0 and weights[k] <= step * (weights[k] - aims[k]):
                 step, blocker = weights[k] / (weights[k] - aims[k]), k
@@ -68,27 +70,27 @@ def descend(corral: Corral, point: Floats) -> None:
             weights[k] += step * (aims[k] - weights[k])
         if blocker < 0:
             return
-        corral.size[0] = size - 1
+        active.size[0] = size - 1
         for k in range(blocker, size - 1):
             weights[k] = max(weights[k + 1], 0.0)
-            assign(corral.points[k], corral.points[k + 1])
-            assign(corral.opponents[k], corral.opponents[k + 1])
+            assign(active.points[k], active.points[k + 1])
+            assign(active.opponents[k], active.opponents[k + 1])
         for k in range(max(blocker, 1), size - 1):
-            _add_axis(corral, k)
+            _add_axis(active, k)
 
 
 @routine
-def _add_axis(corral: Corral, k: int) -> bool:
+def _add_axis(active: ActiveSet, k: int) -> bool:
     """Gram–Schmidt for point k, run twice to keep the axes orthogonal."""
-    axis, coordinates = corral.axes[k], corral.coordinates[k]
-    assign(axis, corral.points[k])
-    add_scaled(axis, -1.0, corral.points[0])
+    axis, coordinates = active.axes[k], active.coordinates[k]
+    assign(axis, active.points[k])
+    add_scaled(axis, -1.0, active.points[0])
     for j in range(k):
         coordinates[j] = 0.0
     for _ in range(2):
         for j in range(1, k):
-            along = dot(axis, corral.axes[j])
-            add_scaled(axis, -along, corral.axes[j])
+            along = dot(axis, active.axes[j])
+            add_scaled(axis, -along, active.axes[j])
             coordinates[j] += along
     coordinates[k] = max(np.sqrt(dot(axis, axis)), 1e-100)
     for index in range(len(axis)):
@@ -97,20 +99,20 @@ def _add_axis(corral: Corral, k: int) -> bool:
 
 
 @jitable
-def _project_onto_plane(corral: Corral, point: Floats) -> None:
-    size, offset, aims = corral.size[0], corral.offset, corral.plane_weights
-    assign(offset, corral.points[0])
+def _project_onto_plane(active: ActiveSet, point: Floats) -> None:
+    size, offset, aims = active.size[0], active.offset, active.plane_weights
+    assign(offset, active.points[0])
     add_scaled(offset, -1.0, point)
     for k in range(size):
         aims[k] = 0.0
     for _ in range(2):
         for k in range(1, size):
-            along = dot(offset, corral.axes[k])
-            add_scaled(offset, -along, corral.axes[k])
+            along = dot(offset, active.axes[k])
+            add_scaled(offset, -along, active.axes[k])
             aims[k] -= along
     aims[0] = 1.0
     for k in range(size - 1, 0, -1):
         for later in range(k + 1, size):
-            aims[k] -= aims[later] * corral.coordinates[later, k]
-        aims[k] /= corral.coordinates[k, k]
+            aims[k] -= aims[later] * active.coordinates[later, k]
+        aims[k] /= active.coordinates[k, k]
         aims[0] -= aims[k]

@@ -28,7 +28,7 @@ from pobe_gym.opponents import (
 _OFFSET_DIGITS = 12
 
 
-class Player(NamedTuple):
+class LoadedAgent(NamedTuple):
     """An agent, ready to be built for any game."""
 
     label: str
@@ -37,7 +37,7 @@ class Player(NamedTuple):
     digest: str
 
 
-class Rival(NamedTuple):
+class LoadedOpponent(NamedTuple):
     """An opponent, built for one game. `seed_offset` keeps the case's draws apart from others'."""
 
     label: str
@@ -51,7 +51,7 @@ class Rival(NamedTuple):
         return as_source(self.opponent).columns is not None
 
 
-class Roster:
+class Participants:
     """Resolves what the user gave. Relative paths start from `base`, unless they are `Typed`.
 
     Attributes:
@@ -63,7 +63,7 @@ class Roster:
         self._base = base
         self.games: dict[str, Game] = {}
         self.fingerprints: list[Fingerprint] = []
-        self._players: dict[str, Player] = {}
+        self._agents: dict[str, LoadedAgent] = {}
         self._labelled: dict[tuple[str, str], object] = {}
 
     def game(self, given: Any) -> str:
@@ -81,7 +81,7 @@ class Roster:
                 self.games[label] = load_game(str(spec))
         return label
 
-    def rival(self, given: Any, game: Game) -> Rival:
+    def opponent(self, given: Any, game: Game) -> LoadedOpponent:
         """An opponent for `game`."""
         label = self._label("opponent", given, getattr(given, "__name__", type(given).__name__))
         if isinstance(given, str):
@@ -97,12 +97,12 @@ class Roster:
             (game.digest, *(() if is_recorded else (type(opponent).__name__, settings)))
         )
         digest = self._fingerprint(opponent)
-        return Rival(label, opponent, digest, int(case.digest[:_OFFSET_DIGITS], 16))
+        return LoadedOpponent(label, opponent, digest, int(case.digest[:_OFFSET_DIGITS], 16))
 
-    def player(self, given: Any) -> Player:
+    def agent(self, given: Any) -> LoadedAgent:
         """An agent. A `path` argument counts by its file's content."""
-        if isinstance(given, str) and given in self._players:
-            return self._players[given]
+        if isinstance(given, str) and given in self._agents:
+            return self._agents[given]
         if isinstance(given, str | type):
             chosen = self._spec(given) if isinstance(given, str) else given
             spec, kind = AGENTS.choose(chosen, self._folder(given))
@@ -114,7 +114,7 @@ class Roster:
                 "each run builds its own, so give an agent's class and not an instance"
             )
         label = self._label("agent", given, spec.name)
-        if label not in self._players:
+        if label not in self._agents:
             settings = _changed(kind, spec.arguments)
             default = inspect.signature(kind).parameters.get("path")
             path = spec.arguments.get("path", default and default.default)
@@ -123,8 +123,8 @@ class Roster:
                 if spec.name == "sb3":
                     spec.arguments["path"] = settings["path"]  # Workers then need no file.
             digest = self._fingerprint(kind) + self._fingerprint(settings)
-            self._players[label] = Player(label, kind, spec, digest)
-        return self._players[label]
+            self._agents[label] = LoadedAgent(label, kind, spec, digest)
+        return self._agents[label]
 
     def _fingerprint(self, subject: Any) -> str:
         self.fingerprints.append(Fingerprint(subject))
