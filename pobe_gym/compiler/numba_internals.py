@@ -52,7 +52,7 @@ def explain_allocations(compiled: Any) -> None:
         raise InputError(
             f"the kernel {function.__name__} ({place}) makes an array or a list, and a kernel may "
             "not. Make it in __init__, keep it in the state, and fill it in a loop. `a + b`, "
-            "`a[:] = b` and `a.copy()` make arrays too"
+            "`a[:] = b` and some NumPy functions make arrays too"
         )
 
     compiled.compile = explained
