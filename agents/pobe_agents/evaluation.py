@@ -4,7 +4,6 @@ import sys
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import gymnasium as gym
@@ -13,16 +12,37 @@ import pandas as pd
 from gymnasium.vector import VectorEnv
 
 from pobe_agents.copying import reseeded
-from pobe_agents.rl.episodes import Scores, episode_length, play_batch, play_single
+from pobe_agents.registry import AGENTS
+from pobe_agents.rl.episodes import Episodes, Scores, episode_lengths, start_episodes
 from pobe_agents.rl.isolation import borrowed_generators
-from pobe_agents.rl.layers import attribute, frozen_statistics, is_sb3, layers, was_normalised
+from pobe_agents.rl.layers import (
+    attribute,
+    each_copy,
+    frozen_statistics,
+    is_sb3,
+    layers,
+    was_normalised,
+)
 from pobe_agents.rl.policies import Sampler
 from pobe_agents.scoring.statistics import mean_and_margin
-from pobe_gym import Game, InputError
+from pobe_gym import Game, InputError, PartialMonitoringEnv, wrappers
 from pobe_gym.inputs.checks import as_count, shown
 from pobe_gym.seeding import Stream, generator
 
 _SCORES = ("rounds", "avg_reward", "bayes_regret", "pobe_regret", "convex_regret")
+_Player = Callable[[int, int], list[Scores]]
+
+# The layers under which an agent's episode is what `run` plays. Subclasses do not count.
+_SAME_AS_RUN = {
+    PartialMonitoringEnv,
+    gym.wrappers.OrderEnforcing,
+    gym.wrappers.PassiveEnvChecker,
+    gym.wrappers.TimeLimit,
+    wrappers.DelayedSignals,
+    *(wrappers.Belief, wrappers.PreviousAction, wrappers.SignalStatistics),
+    *(wrappers.FictitiousReward, wrappers.InferredReward, wrappers.RecordRegret),
+    *(getattr(wrappers, name) for name in wrappers.__all__ if name.endswith("Adversary")),
+}
 
 
 @dataclass(frozen=True)
@@ -57,11 +77,12 @@ def evaluate(policy: Any, env: Any, episodes: int = 20, seed: int = 0) -> Evalua
         policy: A Stable-Baselines3 model, whose actions are sampled; a function from an
             observation to an action, which gets batches from a vector environment; or an agent,
             as a spec, a class or an object. An agent starts each episode afresh, or from the
-            object's present state, and sees the signals, whatever the wrappers show.
+            object's present state. It hears a signal if and when the wrappers pass it on, also
+            where they turn the signals into features, as `Belief` does.
         env: An environment, with the wrappers that the policy was trained under. A vector
-            environment, Gymnasium's or Stable-Baselines3's, plays its copies as one batch. One
-            with no time limit and no replay plays episodes of 1,000 rounds. A normalising
-            wrapper's statistics stay as they are.
+            environment, Gymnasium's or Stable-Baselines3's, plays its copies as one batch. Each
+            episode is scored in its own game. One with no time limit and no replay lasts 1,000
+            rounds. A normalising wrapper's statistics stay as they are.
         episodes: How many episodes to play.
         seed: Seeds the episodes and the policy's sampling.
     """
@@ -79,17 +100,15 @@ def evaluate(policy: Any, env: Any, episodes: int = 20, seed: int = 0) -> Evalua
         frozen_statistics(env, _own_normaliser(policy)),
     ):
         while len(rows) < episodes:
-            rows += play(int(rng.integers(2**62)))
-    table = pd.DataFrame(rows[:episodes], columns=list(_SCORES))
+            rows += play(int(rng.integers(2**62)), episodes - len(rows))
+    table = pd.DataFrame(rows, columns=list(_SCORES))
     reward, margin = mean_and_margin(table["avg_reward"].to_numpy())
     means = (float(table[name].mean()) for name in _SCORES[2:])
     return Evaluation(float(reward), float(margin), *means, episodes=table)  # type: ignore[misc,arg-type]
 
 
-def _player(policy: Any, env: Any, rng: np.random.Generator) -> Callable[[int], list[Scores]]:
-    """A function that plays the episodes of one seed."""
-    single = isinstance(env, gym.Env)
-    play = play_single if single else play_batch
+def _player(policy: Any, env: Any, rng: np.random.Generator) -> _Player:
+    """A function that plays the episodes of one seed, and at most so many."""
     if isinstance(policy, str | type) or any(
         hasattr(policy, m) for m in ("observe", "play_episode")
     ):
@@ -98,15 +117,22 @@ def _player(policy: Any, env: Any, rng: np.random.Generator) -> Callable[[int], 
         _check_spaces(policy, env)
         seen = _normaliser(policy, env)
 
-        def sampled(seed: int) -> list[Scores]:
+        def sampled(seed: int, wanted: int) -> list[Scores]:
             sample = Sampler(policy, rng)
-            act = sample.one if single else sample
-            return play(lambda observation: act(seen(observation)), env, seed)
+            act = sample.one if isinstance(env, gym.Env) else sample
+            return _play(lambda observation: act(seen(observation)), env, seed, wanted)
 
         return sampled
     if not callable(policy):
         raise InputError(f"a policy is a model, a function or an agent, not {shown(policy)}")
-    return partial(play, policy, env)
+    return lambda seed, wanted: _play(policy, env, seed, wanted)
+
+
+def _play(act: Callable[[Any], Any], env: Any, seed: int, wanted: int) -> list[Scores]:
+    episodes = start_episodes(env, seed, wanted)
+    while not episodes.is_over:
+        episodes.step(act(episodes.observations))
+    return episodes.scores()
 
 
 def _check_spaces(model: Any, env: Any) -> None:
@@ -139,20 +165,67 @@ def _normaliser(model: Any, env: Any) -> Callable[[Any], Any]:
     return own.normalize_obs if own is not None else lambda observation: observation
 
 
-def _agent_player(agent: Any, env: Any, rng: np.random.Generator) -> Callable[[int], list[Scores]]:
+def _agent_player(agent: Any, env: Any, rng: np.random.Generator) -> _Player:
     from pobe_agents.engine.runner import run
+    from pobe_agents.engine.traits import traits_of
+    from pobe_agents.players.catalogue import make_agent
+    from pobe_agents.rl.agent_episodes import play_alone, play_together
 
     for layer in layers(env):
         if isinstance(layer, gym.ActionWrapper | gym.vector.VectorActionWrapper):
             raise InputError(
                 f"an agent plays the game's own actions: remove {type(layer).__name__}"
             )
-    game, opponent, length = attribute(env, "game"), attribute(env, "opponent"), episode_length(env)
 
-    def play(seed: int) -> list[Scores]:
-        player = agent if isinstance(agent, str | type) else reseeded(agent, rng)
-        history = run(game, player, opponent, length, seed)
+    def fresh(game: Game, seed: int) -> Any:
+        if isinstance(agent, str | type):
+            return make_agent(agent, game, seed)
+        if isinstance(own := getattr(agent, "game", None), Game) and own.digest != game.digest:
+            raise InputError(f"the agent was made for {own}, not for {game}: pass its spec")
+        return reseeded(agent, rng)
+
+    def prepared(episodes: Episodes, copy: int, seed: int) -> Any:
+        player = fresh(episodes.games[copy], seed + copy)
+        if traits_of(player).prepares:
+            player.prepare(each_copy(env, "opponent")[copy])
+        return player
+
+    def by_run(seed: int, wanted: int) -> list[Scores]:
+        stack, world = [vars(layer) for layer in layers(env)], env.unwrapped
+        limits = [own["_max_episode_steps"] for own in stack if "_max_episode_steps" in own]
+        length, delay = min(limits + episode_lengths(env)), sum(o.get("delay", 0) for o in stack)
+        history = run(
+            world.game, fresh(world.game, seed), world.opponent, length, seed, delay=delay
+        )
         last = {name: float(column[-1]) for name, column in history.scores().items()}
         return [{"rounds": int(history.t[-1]), **last}]
 
-    return play
+    def together(seed: int, wanted: int) -> list[Scores]:
+        episodes = start_episodes(env, seed, wanted)
+        play_together([prepared(episodes, n, seed) for n in range(len(episodes.games))], episodes)
+        return episodes.scores()
+
+    def one_by_one(seed: int, wanted: int) -> list[Scores]:
+        rows = []
+        for copy in range(min(wanted, getattr(env, "num_envs", 1))):
+            episodes = start_episodes(env, seed, copy + 1)
+            play_alone(prepared(episodes, copy, seed), episodes, copy)
+            rows.append(episodes.scores()[copy])
+        return rows
+
+    if hasattr(AGENTS.choose(agent)[1] if isinstance(agent, str) else agent, "play_episode"):
+        return one_by_one
+    return by_run if _is_same_as_run(env) else together
+
+
+def _is_same_as_run(env: Any) -> bool:
+    """Whether the compiled loop of `run` gives the very episodes that stepping `env` would."""
+    return (
+        all(
+            type(layer) in _SAME_AS_RUN and not vars(layer).keys() & {"step", "reset"}
+            for layer in layers(env)
+        )
+        and not attribute(env, "redraw")
+        and env.unwrapped.source.reads != "mix"  # `run` would show it the agent's mix.
+        and type(env.unwrapped.opponent).__module__.startswith("pobe_gym.")  # Keeps no memory.
+    )

@@ -118,7 +118,7 @@ def test_lms_closes_in_on_the_pobe(game, opponent):
 
 
 @pytest.mark.parametrize("agent", SPECIALISTS)
-def test_specialists_refuse_hopeless_games(agent):
+def test_those_that_chase_the_best_action_refuse_hopeless_games(agent):
     with pytest.raises(UnfitGameError, match=r"hopeless.*certificate"):
         make_agent(agent, "blind_pennies")
 
@@ -181,6 +181,19 @@ def test_exo_explores_more_than_its_weights_only_on_the_hard_game():
     # Hard: the cost p/2 and the variance η/(4p) balance at p = √(η/2).
     assert shares[1] == pytest.approx(math.sqrt(0.001 / 2), rel=0.1)
     assert shares[0.3] >= 1 / 3
+
+
+def test_the_papers_constants_are_on_offer():
+    game = "costly_pennies(cost=0.3)"  # k = 3 actions, and at most m = 2 signals for each.
+    assert make_agent("exo(tuned=False)", game).state.schedule["largest_rate"] == 1 / 36
+    schedule = make_agent("bobw(tuned=False)", game).state.schedule
+    assert (schedule.c1, schedule.largest_rate) == (1, 1 / 36)
+    for agent in ("exo", "bobw"):
+        run(game, player := make_agent(f"{agent}(tuned=False)", game, 0), horizon=300)
+        assert player.state.status["rate"] <= 1 / 36
+    # Figure 5 of Lattimore and Szepesvári reads about 3 for a fair penny; the tuned cap gives 21.
+    fair = "stationary(q=[0.5, 0.5])"
+    assert final(game, "exo(tuned=False)", fair, 2000, 20, "pseudo_regret") < 6
 
 
 def test_ids_minimises_the_information_ratio():

@@ -1,6 +1,7 @@
 """Rankings, summaries, plots and tables, against pandas and SciPy on the raw result table."""
 
 import re
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -10,9 +11,12 @@ from matplotlib import pyplot
 from scipy import stats
 
 from pobe_agents import JobsFailedError, compare, load_results, print_ranking, run
+from pobe_agents.engine.timing import Timing
+from pobe_agents.experiments import jobs
 from pobe_agents.report.digits import number
 from pobe_agents.scoring.statistics import growth_exponent
 from pobe_gym import Game, InputError, load_game
+from pobe_gym.inputs.specs import Spec
 from pobe_gym.opponents import Dataset
 
 MIXES = ["fixed(p=[1, 0])", "fixed(p=[0.6, 0.4])", "uniform"]
@@ -87,7 +91,6 @@ def test_twins_tie_everywhere_although_one_ran_fewer_seeds(tmp_path, capsys):
     latex = (tmp_path / "tables/01-treatment-stationary.tex").read_text()
     for text in (everyone, latex):
         assert len(set(re.findall(r"(?:Stepped|Looping)[ &]+(\S+)", text))) == 1
-    assert results.latex().count(r"\textbf") == (ranking["rank"] == 1).sum()
 
 
 def test_agents_with_no_seed_in_common_are_not_compared(tmp_path, capsys):
@@ -173,9 +176,34 @@ def test_one_latex_table_holds_every_case_and_agent(crowd):
     assert (latex.count(r"\begin{"), latex.count(r"$\pm$")) == (1, 60)
     assert max(line.count("&") for line in latex.splitlines()) <= 4
     assert r"50\%\_of" in latex
-    best = crowd.summary("avg_reward").groupby("opponent")["mean"].max()
-    bold = {float(text) for text in re.findall(r"textbf\{(.*?)\}", latex)}
-    assert sorted(bold) == pytest.approx(sorted(best))
+
+
+@pytest.mark.parametrize(
+    ("q", "seeds", "bold"), [([0.9, 0.1], 8, 1), ([0.5, 0.5], 8, 0), ([0.9, 0.1], 1, 0)]
+)
+def test_only_a_lead_that_the_interval_supports_is_bold(q, seeds, bold, tmp_path):
+    opponent = f"stationary(q={q})"
+    results = compare("treatment", MIXES, opponent, horizon=200, seeds=seeds, jobs=1, out=tmp_path)
+    if seeds > 1:
+        assert (results.summary().p_value[1:] < 0.05).all() == bold
+    assert results.latex().count(r"\textbf") == bold
+    assert (tmp_path / "report.html").read_text().count('class="best"') == bold
+
+
+def test_the_time_per_round_leaves_out_compiling(monkeypatch):
+    clock = SimpleNamespace(all=0.0, compiling=0.0)
+
+    class Compiling(Stepped):
+        def act(self):
+            first = clock.all == 0
+            clock.all, clock.compiling = clock.all + 1 + 20 * first, clock.compiling + 20 * first
+            return 0
+
+    monkeypatch.setattr(jobs, "time", SimpleNamespace(thread_time=lambda: clock.all))
+    monkeypatch.setattr(jobs, "compile_seconds", lambda: clock.compiling)
+    game = load_game("treatment")
+    contest = jobs.Contest(game, "stationary", Compiling, Spec("it", {}), 10, False, 0, Timing())
+    assert jobs.execute(contest, 0)["seconds"] == 10
 
 
 def test_a_table_is_ranked_by_reward_beside_its_references(tmp_path, capsys):

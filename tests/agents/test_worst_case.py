@@ -60,6 +60,12 @@ def test_one_seeds_luck_does_not_decide_a_search_that_cannot_meet_the_whole_grid
     assert search.winner(families, np.random.default_rng(0)) == steady
 
 
+def test_the_clock_cuts_the_search_and_never_the_measurement():
+    found = worst_case("treatment", "uniform", 20, seconds=0.001, progress=False)
+    assert (found.tried < 50, len(found.timelines)) == (True, 200)
+    assert len(worst_case("treatment", "uniform", 20, runs=9, seeds=7).timelines) == 7
+
+
 def test_the_report_can_be_played_again():
     agent = make_agent("exp3", "dynamic_pricing", 0)
     before = agent.policy()

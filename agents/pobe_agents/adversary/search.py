@@ -13,7 +13,7 @@ from rich.progress import Progress
 from scipy.optimize import differential_evolution
 
 from pobe_agents.adversary.families import Families, Plan
-from pobe_agents.adversary.findings import Timeline, WorstCase, timeline_of
+from pobe_agents.adversary.result import WorstCase, timeline_of
 from pobe_agents.copying import reseeded
 from pobe_agents.engine.history import History
 from pobe_agents.engine.runner import run
@@ -27,14 +27,14 @@ from pobe_gym.seeding import Stream, generator
 
 MAX_HORIZON = 10**7  # The fresh seeds keep every round, for the picture.
 
-# The shares of the budget by which each stage has ended. The rest goes to the fresh seeds.
+# The shares of the budget by which each stage has ended.
 _GRID_ENDS, _EVOLUTION_ENDS, _RACE_ENDS = 0.52, 0.66, 0.9
 _FIRST_RUNS = 0.6  # Of a race's budget: the most that goes to one run for each opponent.
-_FIELD = 32  # After those runs a quarter go on, but no fewer than this.
+_SHARE_KEPT, _FEWEST_KEPT = 0.25, 32  # Of the opponents, after those runs.
 _POPULATION = 16
 _FINALISTS = 10  # From the grid, and as many from the evolution.
 _MOST_SEEDS_A_POINT = 5
-_FRESH_SEEDS = range(5, 201)  # How many there may be.
+_FEWEST_FRESH_SEEDS, _MOST_FRESH_SEEDS = 20, 200
 
 
 def worst_case(
@@ -45,6 +45,7 @@ def worst_case(
     *,
     seconds: float = 40,
     runs: int = 6000,
+    seeds: int | None = None,
     delay: int = 0,
     batch: int = 1,
     progress: bool = True,
@@ -58,9 +59,11 @@ def worst_case(
 
     Args:
         agent: Whatever `run` takes. An object is copied for each run, and is left as it is.
-        seconds: The time that it may take, not counting the first run, which may have to compile
-            the agent. A slow agent can need longer for its few fresh seeds.
+        seconds: The time that the search may take, not counting its first run, which may have to
+            compile the agent. The clock never shortens the measurement that follows.
         runs: The runs that it may play. If these run out first, the result depends only on `seed`.
+        seeds: How many fresh seeds measure the winner. By default it is a tenth of `runs`, from
+            20 to 200, and 20 for an RL baseline, a model or a function, whose runs are slow.
         delay: As in `run`.
         batch: As in `run`.
         progress: Whether to show a progress bar on a terminal.
@@ -78,21 +81,23 @@ def worst_case(
         )
 
     sample = make_agent(agent, game, 0) if isinstance(agent, str | type) else agent
-    families = Families(game, horizon, shown_mix=traits_of(sample).shares_mix)
+    traits = traits_of(sample)
+    families = Families(game, horizon, shown_mix=traits.shares_mix)
+    if seeds is None:
+        most = _MOST_FRESH_SEEDS if hasattr(sample, "observe") else _FEWEST_FRESH_SEEDS
+        seeds = max(_FEWEST_FRESH_SEEDS, min(runs // 10, most))
+    numbers = range(-1, -1 - as_count(seeds, "seeds", low=2), -1)
     console = Console(stderr=True)
     hidden = not (progress and (console.is_terminal or console.is_jupyter))
     with Progress(console=console, transient=True, disable=hidden) as bar:
         task = bar.add_task("Searching", total=1)
         search = _Search(play, seconds, runs, lambda spent: bar.update(task, completed=spent))
         opponent = search.winner(families, rng)
-        fresh: list[Timeline] = []
-        while len(fresh) < _FRESH_SEEDS[0] or (
-            len(fresh) < _FRESH_SEEDS[-1] and search.spend() < 1
-        ):
-            fresh.append(timeline_of(play(opponent, -1 - len(fresh), trajectory=True)))
-    seeds = [first_seed - 1 - number for number in range(len(fresh))]
-    tried = sum(map(bool, search.regrets.values()))
-    return WorstCase.of(game, opponent, dict(zip(seeds, fresh, strict=True)), tried)
+        fresh = {
+            first_seed + number: timeline_of(play(opponent, number, trajectory=True))
+            for number in bar.track(numbers, description="Measuring")
+        }
+    return WorstCase.of(game, opponent, fresh, tried=sum(map(bool, search.regrets.values())))
 
 
 def _for_one_run(agent: Any, seed: int) -> Any:
@@ -125,7 +130,7 @@ class _Search:
         self._played, self._started = 0, time.monotonic()
         self._seconds, self._spent = seconds, 0.0
 
-    def spend(self) -> float:
+    def _spend(self) -> float:
         """Count one more run, and return the share of the budget that is then gone."""
         self._played += 1
         late = (time.monotonic() - self._started) / self._seconds
@@ -155,7 +160,7 @@ class _Search:
                 rng=rng,
             )
         evolved = [opponent for opponent in self.regrets if opponent not in points]
-        finalists = on_grid[:_FINALISTS] + self._best(evolved, _FINALISTS)
+        finalists = on_grid[:_FINALISTS] + self._ranked(evolved)[:_FINALISTS]
         finalists += families.neighbours(points[on_grid[0]])
         return self._race(list(dict.fromkeys(finalists)), 1, _EVOLUTION_ENDS, _RACE_ENDS)[0]
 
@@ -164,31 +169,39 @@ class _Search:
 
         A large field may not all be met: one run's luck says too little to spend everything on it.
         """
-        with suppress(_StageEndedError):
-            for opponent in field:
-                self._mean(opponent, 1, begins + _FIRST_RUNS * (ends - begins))
-        field = self._best(field, max(_FIELD, sum(bool(self.regrets[one]) for one in field) // 4))
+        self._meet(field, 1, begins + _FIRST_RUNS * (ends - begins))
+        field = self._ranked(field)
+        field = field[: max(_FEWEST_KEPT, int(_SHARE_KEPT * len(field)))]
         heats = max(1, math.ceil(math.log2(len(field) / places)))
         for until in np.linspace(self._spent, ends, heats + 1)[1:]:
-            met = min(len(self.regrets[opponent]) for opponent in field)
-            with suppress(_StageEndedError):
-                for seeds in range(met + 1, self._runs + 1):
-                    for opponent in field:
-                        # A heat may overrun its share until all have met one more seed.
-                        self._mean(opponent, seeds, ends if seeds == met + 1 else until)
-            field = self._best(field, max(places, math.ceil(len(field) / 2)))
+            # A heat may overrun its share until all have met one more seed.
+            seeds, limit = self._common_seeds(field) + 1, ends
+            while self._meet(field, seeds, limit):
+                seeds, limit = seeds + 1, until
+            field = self._ranked(field)[: max(places, math.ceil(len(field) / 2))]
         return field
 
-    def _best(self, opponents: list[str], count: int) -> list[str]:
-        """The `count` with the highest mean regret on the seeds that all of them have met."""
+    def _meet(self, field: list[str], seeds: int, until: float) -> bool:
+        """Play each opponent on the first `seeds` seeds, and say whether the budget lasted."""
+        with suppress(_StageEndedError):
+            for opponent in field:
+                self._mean(opponent, seeds, until)
+            return True
+        return False
+
+    def _ranked(self, opponents: list[str]) -> list[str]:
+        """Those that have played, from the highest regret down, on the seeds that all have met."""
         met = [opponent for opponent in opponents if self.regrets[opponent]]
-        common = min((len(self.regrets[opponent]) for opponent in met), default=0)
-        return sorted(met, key=lambda opponent: -sum(self.regrets[opponent][:common]))[:count]
+        common = self._common_seeds(met)
+        return sorted(met, key=lambda opponent: -sum(self.regrets[opponent][:common]))
+
+    def _common_seeds(self, field: list[str]) -> int:
+        return min((len(self.regrets[opponent]) for opponent in field), default=0)
 
     def _mean(self, opponent: str, seeds: int, until: float) -> float:
         known = self.regrets[opponent]
         while len(known) < seeds:
-            if self.spend() > until:
+            if self._spend() > until:
                 raise _StageEndedError
             known.append(self._regret(opponent, len(known)))
         return float(np.mean(known[:seeds]))

@@ -16,6 +16,7 @@ from pobe_gym.inputs.checks import as_choice, as_count, printable
 @option("--seed", default=0)
 @option("--seconds", default=40.0, help="The time that the search may take.")
 @option("--runs", default=6000, help="The runs that it may play.")
+@option("--seeds", type=int, help="The fresh seeds that measure its opponent: up to 200.")
 @option("--delay", default=0, help="Each signal comes this many rounds late.")
 @option("--batch", default=1, help="Signals come together, every so many rounds.")
 @option("--plot", type=Path, help="The PNG, SVG or PDF file for the picture: one in runs/.")

@@ -14,6 +14,7 @@ from pobe_agents.engine.runner import run
 from pobe_agents.engine.timing import Timing
 from pobe_agents.scoring.record import JobData
 from pobe_gym import Game, PobeError
+from pobe_gym.compiler import compile_seconds
 from pobe_gym.errors import RankWarning
 from pobe_gym.inputs.specs import Spec
 from pobe_gym.opponents import Opponent
@@ -64,7 +65,7 @@ def execute(contest: Contest, seed: int) -> JobData | Failure:
     """Play the run, and return its checkpoints as plain data, or what it raised."""
     try:
         agent = contest.new_agent(seed)
-        started = time.thread_time()
+        started = _playing_seconds()
         world_seed = (contest.seed_offset + seed) % 2**63
         history = run(
             contest.game,
@@ -74,7 +75,7 @@ def execute(contest: Contest, seed: int) -> JobData | Failure:
             world_seed,
             **contest.timing._asdict(),
         )
-        seconds = time.thread_time() - started
+        seconds = _playing_seconds() - started
         with warnings.catch_warnings(action="ignore", category=RankWarning):  # Reports say it once.
             scores = history.scores(contest.convex_regret)
     except (Exception, SystemExit) as error:
@@ -85,6 +86,11 @@ def execute(contest: Contest, seed: int) -> JobData | Failure:
     if contest.game.n_signals <= PATH_SIGNALS:
         data["signal_counts"] = history.signal_counts.tolist()
     return data
+
+
+def _playing_seconds() -> float:
+    """This thread's CPU time so far, less what it spent on compiling or loading machine code."""
+    return time.thread_time() - compile_seconds()
 
 
 def _cause(error: BaseException) -> str:

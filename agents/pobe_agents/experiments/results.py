@@ -128,8 +128,9 @@ class Results(Findings):
     def latex(
         self, metric: str | None = None, labels: Labels = None, *, escape: bool = True
     ) -> str:
-        """One table of every case's final means and 95% margins, with the best in bold.
+        """One table of every case's final means and 95% margins, with a clear leader in bold.
 
+        A mean is bold only if the paired 95% intervals show that it is ahead of all others.
         It needs the LaTeX packages `booktabs` and `graphicx`, and `longtable` if it is longer than
         a page. `labels` renames agents, games and opponents; with `escape=False` they may be LaTeX.
         """

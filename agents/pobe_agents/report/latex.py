@@ -82,14 +82,15 @@ def across_cases(results: Findings, metric: str, labels: Mapping[str, str], esca
     flipped = [list(row) for row in zip(*grid, strict=True)]
     layout = min(_Layout(flipped), _Layout(grid), key=lambda layout: layout.height)
     seeds = " or ".join(map(str, sorted({len(case.seeds) for case in cases})))
-    comment = f"% Final {SCORES[metric]}: means of {seeds} seeds, 95% margins, the best in bold."
+    comment = f"% Final {SCORES[metric]}: means of {seeds} seeds, with 95% margins."
+    comment += "\n% Bold: ahead of all others, by the paired 95% intervals of the differences."
     comment += "\n% A dagger marks a privileged or pretrained agent, ranked apart." * bool(apart)
     return "\n".join([comment, *layout.lines(), ""])
 
 
 def _case_cells(case: Case, game: Game, metric: str) -> dict[str, _Cell]:
     scale, cells = Scale(case, game, metric), {}
-    best = {entrant.agent for entrant in case.best(metric)}
+    best = {entrant.agent for entrant in case.clear_leaders(metric)}
     for entrant in case.entrants:
         mean, margin = map(float, mean_and_margin(entrant.finals(metric)))
         figure = scale.number(mean)

@@ -128,8 +128,9 @@ def _overview(results: Findings, views: dict[str, Case], metric: str) -> dict[st
 
     def cells(view: Case) -> list[dict[str, str]]:
         scale, found = Scale(view, results.games[view.game], metric), {}
+        leaders = {entrant.agent for entrant in view.clear_leaders(metric)}
         for row in view.rows():
-            look = "apart" if row["group"] != GROUPS[0] else "best" * (row["rank"] == 1)
+            look = "apart" if row["group"] != GROUPS[0] else "best" * (row["agent"] in leaders)
             found[row["agent"]] = {"text": scale.number(row[metric]), "look": look}
         for name, curves in view.references.items():
             found[REFERENCES[name]] = {"text": scale.number(curves[:, -1].mean()), "look": "apart"}

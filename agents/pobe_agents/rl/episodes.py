@@ -1,90 +1,239 @@
-"""Play one episode in each copy of an environment, and score it from the hidden counts."""
+"""One episode in each copy of an environment, stepped through all its wrappers, and its scores."""
 
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections import defaultdict
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 
-from pobe_agents.rl.layers import attribute
-from pobe_gym import InputError
+from pobe_agents.rl.layers import each_copy, is_sb3, layers
+from pobe_gym import Game, InputError
 from pobe_gym.arrays import Bools, Ints
 from pobe_gym.envelopes.regrets import episode_regrets, regrets
+from pobe_gym.envs import PartialMonitoringVectorEnv
 from pobe_gym.envs.registration import EPISODE_STEPS
 from pobe_gym.opponents import length_of
 
 Scores = dict[str, float]
-_Act = Callable[[Any], Any]
-_Steps = Iterator[tuple[Ints, Bools]]
+
+_ONE_GAME = "an episode is scored in the game that it starts with, and a wrapper left that game"
 
 
-def episode_length(env: Any) -> int:
-    """The rounds of an episode: the time limit or a replay's length, or else `EPISODE_STEPS`."""
-    limits = [attribute(env, name) for name in ("_max_episode_steps", "max_episode_steps")]
-    limits.append(length_of(attribute(env, "opponent")))
-    return min(filter(None, limits), default=EPISODE_STEPS)
+class Played(NamedTuple):
+    """What really happened in a round. In a batch, each field has an entry for each copy."""
+
+    action: Any
+    outcome: Any
+    signal: Any
+    true_reward: Any
 
 
-def play_single(act: _Act, env: gym.Env[Any, Any], seed: int) -> list[Scores]:
-    """One episode."""
-    observation, _ = env.reset(seed=seed)
-    for _ in range(episode_length(env)):
-        observation, _, terminated, truncated, _ = env.step(act(observation))
-        if terminated or truncated:
-            break
-    world: Any = env.unwrapped
-    scores = episode_regrets(world.game, world.pair_counts, world.signal_counts)
-    return [{"rounds": world.rounds, **scores}]
+def episode_lengths(env: Any) -> list[int]:
+    """Each copy's rounds: its time limit or its replay's length, or else `EPISODE_STEPS`."""
+    limits = [each_copy(env, name) for name in ("_max_episode_steps", "max_episode_steps")]
+    limits.append([opponent and length_of(opponent) for opponent in each_copy(env, "opponent")])
+    return [min(filter(None, own), default=EPISODE_STEPS) for own in zip(*limits, strict=True)]
 
 
-def play_batch(act: _Act, env: Any, seed: int) -> list[Scores]:
-    """Each copy's first episode, in Gymnasium's or Stable-Baselines3's vector environment."""
-    game, count = attribute(env, "game"), env.num_envs
-    totals, playing = np.zeros(count), np.ones(count, dtype=bool)
-    outcome_counts = np.zeros((count, game.n_outcomes), dtype=np.int64)
-    signal_counts = np.zeros((count, game.n_signals), dtype=np.int64)
-    steps = (_gymnasium_steps if isinstance(env, VectorEnv) else _sb3_steps)(act, env, seed)
-    for played in range(1, episode_length(env) + 1):
-        rounds, ended = next(steps)
-        if (rounds[playing] > played).any():
-            raise InputError("a wrapper plays several rounds a step: evaluate a single environment")
-        copies = playing.nonzero()[0]
-        actions, outcomes, signals = _last_played(env)[:, copies]
-        totals[copies] += game.rewards[actions, outcomes]
-        outcome_counts[copies, outcomes] += 1
-        signal_counts[copies, signals] += 1
-        playing &= ~ended
-        if not playing.any():
-            break
-    scores = regrets(game, totals, outcome_counts, signal_counts)
-    columns = {"rounds": outcome_counts.sum(axis=1), **scores}
-    return [{name: column[copy] for name, column in columns.items()} for copy in range(count)]
+class SingleEpisode:
+    """An episode of one environment. It is scored from the counts that the environment keeps.
+
+    Attributes:
+        games: The game of each copy, as it is after the reset.
+        lengths: The most steps of each copy.
+        observations: As the outermost wrapper last gave them.
+        rewards: Likewise.
+        playing: Which copies have not ended.
+    """
+
+    def __init__(self, env: gym.Env[Any, Any], seed: int) -> None:
+        self.env, self._steps = env, 0
+        self.observations, self._info = env.reset(seed=seed)
+        self._world: Any = env.unwrapped
+        if not hasattr(self._world, "pair_counts"):
+            raise InputError(f"the innermost environment must be pobe-gym's, not {self._world}")
+        self.games, self.lengths, self.playing = [self._world.game], episode_lengths(env), [True]
+        self.is_over = False
+
+    def step(self, action: Any) -> None:
+        """Take one step."""
+        self.observations, self.rewards, terminated, truncated, self._info = self.env.step(action)
+        self._steps += 1
+        if terminated or truncated or self._steps == self.lengths[0]:
+            self.is_over, self.playing = True, [False]
+
+    def step_each(self, actions: list[int]) -> list[Played]:
+        """Take one step with an action for each copy, and give each copy's round."""
+        self.step(actions[0])
+        if self._world.rounds != self._steps:
+            self._check_game()
+            raise InputError("a wrapper plays several rounds a step, and an agent plays each one")
+        return [Played(*self._world.recent[-1][:4])]
+
+    def of_copy(self, batch: Any, copy: int) -> Any:
+        """One copy's part of `observations` or `rewards`."""
+        return batch
+
+    def scores(self) -> list[Scores]:
+        """The scores of each copy's episode."""
+        self._check_game()
+        world = self._world
+        scores = episode_regrets(world.game, world.pair_counts, world.signal_counts)
+        return [{"rounds": world.rounds, **scores}]
+
+    def _check_game(self) -> None:
+        world = self._world
+        total = self._info.get("total_true_reward", world.total_true_reward)
+        is_same = world.game is self.games[0] and total == world.total_true_reward
+        if world.rounds < self._steps or not is_same:
+            raise InputError(_ONE_GAME)
 
 
-def _last_played(env: Any) -> Ints:
-    """Each copy's last action, outcome and signal, (3, N), whatever the wrappers changed."""
-    inner: Any = env.unwrapped if isinstance(env, VectorEnv) else env
-    if not hasattr(inner, "get_attr"):
-        return np.array(inner.last_played)
-    by_copy = inner.get_attr("last_played")
-    return np.array(by_copy[0]) if np.ndim(by_copy[0][0]) else np.array(by_copy).T
+class BatchEpisodes:
+    """The same for Gymnasium's or Stable-Baselines3's vector environment, scored from its `info`.
+
+    Only the first episode of each of the first `wanted` copies counts.
+    """
+
+    def __init__(self, env: Any, seed: int, wanted: int) -> None:
+        self.env, self._steps, self._is_sb3 = env, 0, is_sb3(env, "vec_env", "VecEnv")
+        if self._is_sb3:
+            env.seed(seed)
+        self.observations = env.reset() if self._is_sb3 else env.reset(seed=seed)[0]
+        self.games: list[Game] = each_copy(env, "game")[:wanted]
+        self.lengths = np.array(episode_lengths(env)[:wanted])
+        self.playing, self.is_over = np.ones(len(self.games), dtype=bool), False
+        self._tally = _Tally(self.games)
+        *_, self._innermost = layers(env)
+
+    def step(self, actions: Any) -> Played:
+        """Take one step in every copy."""
+        if self._is_sb3:
+            self.observations, self.rewards, ended, info = self.env.step(np.asarray(actions))
+        else:
+            self.observations, self.rewards, terminated, truncated, info = self.env.step(actions)
+            ended = terminated | truncated
+            if ended.any() and autoreset_mode(self.env) is AutoresetMode.DISABLED:
+                self.observations = self.env.reset(options={"reset_mask": ended})[0]
+        self._steps += 1
+        playing = self.playing
+        if (_column(info, "rounds", playing)[playing] != self._steps).any():
+            raise InputError(
+                "a wrapper plays several rounds a step, or resets within an episode: "
+                "evaluate a single environment"
+            )
+        ended = ended[: len(playing)]
+        hidden = (_column(info, key, playing) for key in Played._fields[1:])
+        played = Played(self._played_actions(actions, ended), *hidden)
+        self._tally.add(playing.nonzero()[0], played)
+        self.playing = playing & ~ended & (self._steps < self.lengths)
+        self.is_over = not self.playing.any()
+        return played
+
+    def _played_actions(self, given: Any, ended: Bools) -> Ints:
+        """The actions that reached the game, whatever a wrapper or a budget made of those given."""
+        if isinstance(self._innermost, PartialMonitoringVectorEnv):
+            return np.asarray(self._innermost.last_played[0][: len(ended)])
+        played = np.array([last[0] for last in each_copy(self.env, "last_played")[: len(ended)]])
+        if ended.any():  # A wrapper may already have put the next game's environment in its place.
+            now = each_copy(self.env, "game")
+            for copy in (ended & self.playing).nonzero()[0]:
+                if played[copy] < 0 or now[copy].digest != self.games[copy].digest:
+                    played[copy] = given[copy]
+        return played
+
+    def step_each(self, actions: list[int]) -> list[Played]:
+        """Take one step with an action for each wanted copy, and give each one's round."""
+        padded = np.zeros(self.env.num_envs, dtype=np.int64)
+        padded[: len(actions)] = actions
+        return list(map(Played, *(column.tolist() for column in self.step(padded))))
+
+    def of_copy(self, batch: Any, copy: int) -> Any:
+        """One copy's part of `observations` or `rewards`."""
+        if isinstance(batch, dict):
+            return {key: self.of_copy(part, copy) for key, part in batch.items()}
+        if isinstance(batch, tuple):
+            return tuple(self.of_copy(part, copy) for part in batch)
+        return batch[copy]
+
+    def scores(self) -> list[Scores]:
+        """The scores of each wanted copy's episode, each in its own game."""
+        return self._tally.scores()
 
 
-def _gymnasium_steps(act: _Act, env: VectorEnv[Any, Any, Any], seed: int) -> _Steps:
-    """After each step, the rounds that `info` has counted in each copy, and which copies ended."""
-    observations, _ = env.reset(seed=seed)
-    while True:
-        observations, _, terminated, truncated, info = env.step(act(observations))
-        ended = terminated | truncated
-        yield info.get("rounds", np.zeros(env.num_envs)), ended
-        if ended.any() and env.metadata["autoreset_mode"] == AutoresetMode.DISABLED:
-            observations, _ = env.reset(options={"reset_mask": ended})
+Episodes = SingleEpisode | BatchEpisodes
 
 
-def _sb3_steps(act: _Act, env: Any, seed: int) -> _Steps:
-    env.seed(seed)
-    observations = env.reset()
-    while True:
-        observations, _, ended, infos = env.step(np.asarray(act(observations)))
-        yield np.array([info.get("rounds", 0) for info in infos]), ended
+def start_episodes(env: Any, seed: int, wanted: int) -> Episodes:
+    """Reset `env`, of any kind, for at most `wanted` episodes."""
+    single = isinstance(env, gym.Env)
+    return SingleEpisode(env, seed) if single else BatchEpisodes(env, seed, wanted)
+
+
+def autoreset_mode(env: VectorEnv[Any, Any, Any]) -> AutoresetMode:
+    """When a vector environment resets. Its `metadata` may be shared, and tell of another's."""
+    inner = env.unwrapped
+    stated = vars(inner).get("autoreset_mode") or inner.metadata.get("autoreset_mode", "NextStep")
+    return AutoresetMode(stated)
+
+
+def _column(info: Any, key: str, playing: Bools) -> Any:
+    """An entry of a step's `info` for each wanted copy, also if the copy has just been reset."""
+    count = len(playing)
+    if isinstance(info, dict):
+        values, present = 0, np.zeros(count, dtype=bool)
+        for part in (info, info.get("final_info", {})):
+            if key in part:
+                mask = part[f"_{key}"][:count]
+                values, present = np.where(mask, part[key][:count].T, values), present | mask
+        values = np.transpose(values)
+    else:
+        found = [own.get("final_info", own).get(key) for own in info[:count]]
+        present = np.array([value is not None for value in found])
+        blank = found[present.argmax()]
+        values = np.array([blank if value is None else value for value in found])
+    if not present[playing].all():
+        raise InputError(f"a wrapper took {key!r} out of info: evaluate a single environment")
+    return values
+
+
+class _Tally:
+    """The counts of N episodes, whose games may differ."""
+
+    def __init__(self, games: list[Game]) -> None:
+        self._games = games
+        _, outcomes, signals = np.max([game.signals.shape for game in games], axis=0)
+        self._copies_of: defaultdict[str, list[int]] = defaultdict(list)
+        for copy, game in enumerate(games):
+            self._copies_of[game.digest].append(copy)
+        self._tables = np.zeros((len(self._copies_of), games[0].n_actions, outcomes))
+        self._table_of = np.zeros(len(games), dtype=np.int64)
+        for place, copies in enumerate(self._copies_of.values()):
+            game, self._table_of[copies] = games[copies[0]], place
+            self._tables[place, :, : game.n_outcomes] = game.rewards
+        self._is_noisy = np.array([bool(game.reward_noise) for game in games])
+        self._totals = np.zeros(len(games))
+        self._outcomes = np.zeros((len(games), outcomes), dtype=np.int64)
+        self._signals = np.zeros((len(games), signals), dtype=np.int64)
+
+    def add(self, copies: Any, played: Played) -> None:
+        actions, outcomes, signals, earned = (column[copies] for column in played)
+        rewards = self._tables[self._table_of[copies], actions, outcomes]
+        if ((rewards != earned) & ~self._is_noisy[copies]).any():
+            raise InputError(_ONE_GAME)
+        self._totals[copies] += rewards
+        self._outcomes[copies, outcomes] += 1
+        self._signals[copies, signals] += 1
+
+    def scores(self) -> list[Scores]:
+        rows: list[Scores] = [{} for _ in self._games]
+        for copies in self._copies_of.values():
+            game = self._games[copies[0]]
+            outcomes = self._outcomes[copies, : game.n_outcomes]
+            signals = self._signals[copies, : game.n_signals]
+            columns = regrets(game, self._totals[copies], outcomes, signals)
+            for name, column in ({"rounds": outcomes.sum(axis=1)} | columns).items():
+                for copy, value in zip(copies, column.tolist(), strict=True):
+                    rows[copy][name] = value
+        return rows

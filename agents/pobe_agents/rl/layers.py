@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import gymnasium as gym
-from gymnasium.vector import VectorEnv, VectorWrapper
+from gymnasium.vector import VectorWrapper
 
 
 def is_sb3(thing: object, module: str, name: str) -> bool:
@@ -29,15 +29,37 @@ def layers(env: Any) -> Iterator[Any]:
 
 def attribute(env: Any, name: str) -> Any:
     """The attribute of the first copy, from whichever layer or process has it; else `None`."""
+    return each_copy(env, name)[0]
+
+
+def each_copy(env: Any, name: str) -> list[Any]:
+    """The attribute of every copy, from the outermost layer that has it; else `None`."""
     for layer in layers(env):
-        if name in vars(layer) or hasattr(type(layer), name):
-            return getattr(layer, name)
+        own = vars(layer)
+        if not isinstance(layer, gym.Env) and (parts := own.get("envs") or own.get("parts")):
+            return [value for part in parts for value in each_copy(part, name)]
+        if name in own or hasattr(type(layer), name):
+            return _by_copy(layer, name)
+    if isinstance(layer, gym.Env):
+        return [None]
     # Asking a worker for an attribute that it lacks would kill it.
-    if isinstance(layer, VectorEnv) and hasattr(layer, "call"):
-        return layer.call(name)[0] if layer.call("has_wrapper_attr", name)[0] else None
+    if hasattr(layer, "call") and all(layer.call("has_wrapper_attr", name)):
+        return list(layer.call("get_wrapper_attr", name))
     if is_sb3(layer, "vec_env", "VecEnv") and layer.has_attr(name):
-        return layer.get_attr(name, 0)[0]
-    return None
+        return list(layer.get_attr(name))
+    return [None] * layer.num_envs
+
+
+def _by_copy(layer: Any, name: str) -> list[Any]:
+    """A native vector environment or its wrapper holds most attributes once, for all copies."""
+    if isinstance(layer, gym.Env):
+        return [getattr(layer, name)]
+    if name == "game" and hasattr(layer, "games"):
+        return list(layer.games)
+    value = getattr(layer, name)
+    if name in ("last_heard", "last_played"):
+        return list(zip(*(column.tolist() for column in value), strict=True))
+    return list(value) if name == "context" and value else [value] * layer.num_envs
 
 
 @contextmanager

@@ -6,7 +6,7 @@ import numpy as np
 from gymnasium.spaces import Box
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 
-from pobe_agents.rl.episodes import episode_length
+from pobe_agents.rl.episodes import autoreset_mode, episode_lengths
 from pobe_agents.rl.observations import observation_of
 from pobe_gym import Game, InputError, wrappers
 from pobe_gym.arrays import Floats
@@ -57,14 +57,14 @@ class ShapedReward(VectorWrapper):
     ) -> None:
         game = wrappers.vector.game_of(env)
         space = env.single_observation_space
-        same_step = env.metadata.get("autoreset_mode") == AutoresetMode.SAME_STEP
+        same_step = autoreset_mode(env) is AutoresetMode.SAME_STEP
         if not (same_step and isinstance(space, Box) and observation_of(space) == "belief"):
             raise InputError(
                 "ShapedReward wraps a vector Belief, with no contexts, of an environment made "
                 'with autoreset_mode="SameStep"'
             )
         super().__init__(env)
-        self._horizon = episode_length(env) if horizon is None else as_count(horizon, "horizon")
+        self._horizon = episode_lengths(env)[0] if horizon is None else as_count(horizon, "horizon")
         self._table, self._knee = in_stakes(game).T, as_number(knee, "knee", low=1e-9)
         self._copies = np.arange(self.num_envs)
 

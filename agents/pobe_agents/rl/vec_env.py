@@ -9,6 +9,7 @@ from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, Vecto
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
+from pobe_agents.rl.episodes import autoreset_mode
 from pobe_agents.rl.layers import layers
 from pobe_gym import InputError
 
@@ -37,7 +38,7 @@ class Sb3VecEnv(VecEnv):
                 f"{next(iter(arguments), 'num_envs')}= goes with an id; "
                 "for an environment that is already made, pass it to gym.make_vec"
             )
-        if env.metadata.get("autoreset_mode") != AutoresetMode.SAME_STEP:
+        if autoreset_mode(env) is not AutoresetMode.SAME_STEP:
             raise InputError(
                 'Stable-Baselines3 resets in the same step: pass autoreset_mode="SameStep" to '
                 "gym.make_vec, inside vector_kwargs for a sync or async environment"

@@ -146,12 +146,19 @@ class Case:
     def _loss(self, entrant: Entrant) -> float:
         return loss_sign(self.metric) * float(entrant.finals(self.metric).mean())
 
-    def best(self, metric: str) -> list[Entrant]:
-        """The agents of the first group whose mean final `metric` none there beats."""
+    def clear_leaders(self, metric: str) -> list[Entrant]:
+        """The first group's best agent by `metric`, if the data show that it is ahead.
+
+        The paired 95% interval of its lead over every other agent there must lie above 0. Agents
+        whose results are the same on every seed lead together.
+        """
         field = [e for e in self.common.entrants if e.group == self.common.entrants[0].group]
-        losses = loss_sign(metric) * np.array([entrant.finals(metric).mean() for entrant in field])
-        lowest = losses.min() + self.noise(metric)
-        return [entrant for entrant, loss in zip(field, losses, strict=True) if loss <= lowest]
+        losses = loss_sign(metric) * np.array([entrant.finals(metric) for entrant in field])
+        gaps, noise = losses - losses[losses.mean(axis=1).argmin()], self.noise(metric)
+        is_same = np.abs(gaps).max(axis=1) <= noise
+        lead, margin = mean_and_margin(gaps[~is_same].T)
+        is_clear = not is_same.all() and (lead - margin > noise).all()
+        return [entrant for entrant, same in zip(field, is_same, strict=True) if same and is_clear]
 
     def noise(self, metric: str) -> float:
         """How far rounding errors may move a final `metric`. A regret sums those of all rounds."""

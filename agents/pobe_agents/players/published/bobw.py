@@ -109,15 +109,26 @@ class BestOfBothWorlds(Explorer):
     easy game it explores by optimisation, with p ≥ q/(2A). On a hard one it has fixed estimators,
     and explores uniformly, less as q concentrates. `rate` divides the steps of β, and on hard games
     `exploration` multiplies c₁.
+
+    Args:
+        tuned: Whether to use constants chosen on random games, which are beyond the theorem: on
+            an easy game c₁ = √A/4, and β is at least B = A. Otherwise c₁ is at least 1, and
+            B = 2mA², where an action gives at most m signals. A hard game has c₁ = c^(2/3) and
+            c₂ = c/16, where c bounds the estimates; if not tuned, c₁ is at least 1 and c₂ = c.
     """
 
     known_as = "bobw"
     source = "Tsuchiya, Ito and Honda (2023)"
-    guarantee = "with the paper's constants: ln² T if stationary, else √T or T^(2/3) times logs"
+    guarantee = "with tuned=False on easy games: a power of ln T if stationary, else √T times one"
     commit, update, play = commit, _update, _play
 
     def __init__(
-        self, game: GameLike, seed: int | None = None, rate: float = 1, exploration: float = 1
+        self,
+        game: GameLike,
+        seed: int | None = None,
+        rate: float = 1,
+        exploration: float = 1,
+        tuned: bool = True,
     ) -> None:
         super().__init__(game, seed)
         rate, exploration = as_scale(rate, "rate"), as_scale(exploration, "exploration")
@@ -126,8 +137,12 @@ class BestOfBothWorlds(Explorer):
         largest = max(1.0, largest)
         if local:
             c1, c2, first_beta = _LOCAL_C1 * math.sqrt(actions) / rate, 0.0, float(actions)
+            if not tuned:
+                c1, first_beta = max(c1, 1.0), 1 / self.proved_rate()
         else:
             c1, c2 = _GLOBAL_C1 * exploration * largest ** (2 / 3), _GLOBAL_C2 * largest / rate
+            if not tuned:
+                c1, c2 = max(c1, 1.0), largest / rate
             first_beta = max(c2, 2 * largest)
         beta = c1 if local else first_beta
         sums = record(beta=beta, entropies=0.0, doubts=0.0, ratio=0.0, penalty=0.0)

@@ -42,13 +42,18 @@ class ExplorationByOptimisation(Explorer):
 
     It is exponential weights with η = min(max_rate, rate·√(ln A/(1 + ΣV))), in the authors'
     practical form. V is the exact objective of the mix and estimators in use. The program is solved
-    again when V has doubled or t has grown by 60%. `max_rate` is at most, and by default,
-    min(1/2, 1/A).
+    again when V has doubled or t has grown by 60%.
+
+    Args:
+        max_rate: A lower cap on η than the one that `tuned` chooses.
+        tuned: Whether η may reach min(1/2, 1/A), which learns sooner, and is beyond the theorem.
+            Otherwise the cap is the paper's 1/(2mA²), where an action gives at most m signals. On a
+            hard game it is also at most 1/(4c²), where c bounds the estimates under uniform play.
     """
 
     known_as = "exo"
     source = "Lattimore and Szepesvári (2020)"
-    guarantee = "against any fixed sequence: √T on easy games and T^(2/3) on hard ones"
+    guarantee = "with tuned=False, against any fixed sequence: √T if easy, and T^(2/3) if hard"
     commit, update, play = commit, _update, _play
 
     def __init__(
@@ -57,10 +62,13 @@ class ExplorationByOptimisation(Explorer):
         seed: int | None = None,
         max_rate: float | None = None,
         rate: float = 1,
+        tuned: bool = True,
     ) -> None:
         super().__init__(game, seed)
         actions = max(self.game.n_actions, 2)
-        largest = 1 / actions
+        largest = 1 / actions if tuned else self.proved_rate()
+        if not (tuned or self.classification.locally_observable):
+            largest = min(largest, 1 / (4 * max(1.0, self.fixed_exploration()[2]) ** 2))
         if max_rate is not None:
             largest = min(largest, as_number(max_rate, "max_rate", low=1e-6))
         schedule = record(

@@ -116,6 +116,11 @@ class Explorer(Specialist):
     with an old solution too, and with the smaller program that serves on large games.
     """
 
+    def proved_rate(self) -> float:
+        """1/(2mA²), for at most m signals an action: up to this η, V is bounded on an easy game."""
+        signals = int(self.game.signals.any(axis=1).sum(axis=1).max())
+        return 1 / (2 * signals * max(self.game.n_actions, 2) ** 2)
+
     def initial_state(self, rate: float, schedule: Any, least_share: float = 0) -> ExplorerState:
         """Uniform weights, and no plan yet."""
         (actions, signals, outcomes), size = self.laws.shape, len(self.classification.pareto)
