@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from pobe_agents.experiments.execution import run_plan
-from pobe_agents.experiments.grid import DEFAULT_SEEDS
 from pobe_agents.experiments.plan import make_plan
 from pobe_agents.experiments.results import Results
 from pobe_gym.games import GameLike
@@ -19,7 +18,7 @@ def compare(
     *,
     cases: Iterable[tuple[Any, ...]] | None = None,
     horizon: int | None = None,
-    seeds: int | Iterable[int] = DEFAULT_SEEDS,
+    seeds: int | Iterable[int] | None = None,
     rl_seeds: int | None = None,
     delay: int = 0,
     batch: int = 1,
@@ -34,16 +33,19 @@ def compare(
 ) -> Results:
     """Play every agent on every game against every opponent, for each seed.
 
+    With no games, agents, opponents or cases it plays the demo, which includes PPO, and so has
+    only 8 seeds of 2,000 rounds by default.
+
     Args:
         games: Specs, game files or `Game`s; by default the paper's two.
         agents: Specs, classes, trained models, or functions from an observation to an action;
-            by default a small field that suits each game.
+            by default ours and a few baselines.
         opponents: Specs, classes, objects or trained models; by default stationary, switching
             and coin flip.
         cases: (game, opponent) or (game, opponent, agents), in place of the cross product.
         horizon: Rounds per run; by default a replay's length, and otherwise 10,000.
-        seeds: A count, or a list of seeds.
-        rl_seeds: How many of those the RL baselines run: all, or 3 in the default field.
+        seeds: A count, or a list of seeds; by default 20.
+        rl_seeds: How many of those the RL baselines run; by default all.
         delay: Each signal reaches the agent this many rounds late.
         batch: Signals reach the agent together, every so many rounds.
         convex_regret: Force that column on or off; by default the game's size decides.

@@ -5,13 +5,11 @@ import numbers
 from collections.abc import Iterable, Mapping, Sized
 from typing import Any, NamedTuple
 
+from pobe_agents.experiments import defaults
 from pobe_gym import InputError
 from pobe_gym.inputs.checks import as_count, as_list, is_frame
 
 MAX_JOBS = 1_000_000
-DEFAULT_SEEDS = 20
-DEFAULT_GAMES = ("treatment", "routing")
-DEFAULT_OPPONENTS = ("stationary", "switching", "coin_flip")
 
 
 class Cell(NamedTuple):
@@ -44,8 +42,8 @@ def cell_list(games: Any, agents: Any, opponents: Any, cases: Any) -> list[Cell]
     """The given cases, or else every game against every opponent."""
     field = several(agents, "agents")
     if cases is None:
-        games = several(games, "games") or DEFAULT_GAMES
-        opponents = several(opponents, "opponents") or DEFAULT_OPPONENTS
+        games = several(games, "games") or defaults.GAMES
+        opponents = several(opponents, "opponents") or defaults.OPPONENTS
         check_grid_size(len(games) * len(opponents))
         return [Cell(*pair, field) for pair in itertools.product(games, opponents)]
     if games is not None or opponents is not None:

@@ -11,7 +11,8 @@ from typing import Any
 from pobe_agents.engine.runner import run_length
 from pobe_agents.engine.timing import Timing
 from pobe_agents.engine.traits import traits_of
-from pobe_agents.experiments.grid import DEFAULT_SEEDS, cell_list, check_grid_size, seed_list
+from pobe_agents.experiments.defaults import DEMO_HORIZON, DEMO_SEEDS, SEEDS, default_agents
+from pobe_agents.experiments.grid import cell_list, check_grid_size, seed_list
 from pobe_agents.experiments.identity import Fingerprint
 from pobe_agents.experiments.jobs import Contest, Job
 from pobe_agents.experiments.participants import LoadedAgent, LoadedOpponent, Participants
@@ -22,7 +23,6 @@ from pobe_gym.errors import MissingExtraError
 from pobe_gym.inputs.checks import as_count, located, shown
 from pobe_gym.opponents import length_of
 
-DEFAULT_RL_SEEDS = 3
 INFORMED = "contextual_full"
 _LIBRARIES = (
     "pobe-gym",
@@ -37,14 +37,6 @@ _LIBRARIES = (
     "scikit-learn",
 )
 _RL_LIBRARIES = ("stable-baselines3", "torch")
-
-
-def default_agents(game: Game, has_contexts: bool) -> list[str]:
-    """The default field. Algorithm 1 and the convex player are one code, so only one enters."""
-    if has_contexts:
-        return ["contextual", "randcbpside", "certificate", "uniform"]
-    paper = "algorithm1" if len(game.channels) == 1 else "convex"
-    return ["certificate", paper, "uniform", "maximin", "ppo"]
 
 
 @dataclass
@@ -71,7 +63,7 @@ def make_plan(
     *,
     cases: Any = None,
     horizon: int | None = None,
-    seeds: Any = DEFAULT_SEEDS,
+    seeds: Any = None,
     rl_seeds: int | None = None,
     delay: int = 0,
     batch: int = 1,
@@ -80,6 +72,11 @@ def make_plan(
     base: Path = Path(),
 ) -> Plan:
     """The plan for `compare`'s arguments. Relative paths start from `base`."""
+    is_demo = all(given is None for given in (games, agents, opponents, cases))
+    if seeds is None:
+        seeds = DEMO_SEEDS if is_demo else SEEDS
+    if horizon is None and is_demo:
+        horizon = DEMO_HORIZON
     seeds, timing = seed_list(seeds), Timing.checked(delay, batch)
     if rl_seeds is not None:
         rl_seeds = as_count(rl_seeds, "rl_seeds")
@@ -94,14 +91,15 @@ def make_plan(
         players = [*map(participants.agent, cell.agents)]
         with located(label):
             rival = participants.opponent(cell.opponent, game)
-        players = players or [*map(participants.agent, default_agents(game, rival.has_contexts))]
+        players = players or [
+            *map(participants.agent, default_agents(game, rival.has_contexts, is_demo))
+        ]
         lineups.append((label, rival, players))
     planner = _Planner(participants, seeds, timing, convex_regret)
-    for cell, (label, rival, players) in zip(cells, lineups, strict=True):
+    for label, rival, players in lineups:
         case = planner.case(label, rival, run_length(horizon, length_of(rival.opponent)))
-        slow_seeds = rl_seeds or (None if cell.agents else DEFAULT_RL_SEEDS)
         for player in players:
-            planner.enter(case, rival, player, slow_seeds)
+            planner.enter(case, rival, player, rl_seeds)
         if rival.has_contexts and full_information and case["entrants"]:
             planner.inform(case, rival, participants.agent(INFORMED))
     plan = planner.plan

@@ -1,0 +1,21 @@
+"""What `compare` plays where it is not told. With no game, opponent or agent, that is the demo."""
+
+import numpy as np
+
+from pobe_gym import Game, envelopes
+
+GAMES = ("treatment", "routing")
+OPPONENTS = ("stationary", "switching", "coin_flip")
+SEEDS = 20
+# Few enough that PPO, which is hundreds of times slower than the rest, plays them all in a minute.
+DEMO_SEEDS, DEMO_HORIZON = 8, 2000
+
+
+def default_agents(game: Game, has_contexts: bool, is_demo: bool) -> list[str]:
+    """Our agent and its baselines, no two of which play alike."""
+    if has_contexts or game.stakes:
+        return ["contextual", "randcbpside", "certificate", "uniform"]
+    agents = ["certificate", "algorithm1", "uniform"]
+    if not np.allclose(envelopes.maximin(game), 1 / game.n_actions):
+        agents.append("maximin")
+    return [*agents, "ppo"] if is_demo else agents
