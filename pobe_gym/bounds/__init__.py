@@ -1,0 +1,1 @@
+"""Bounds on a sum of rewards from logged actions and signals, whatever the hidden outcomes."""
