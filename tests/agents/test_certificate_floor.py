@@ -3,12 +3,27 @@ import pytest
 from scipy import optimize
 
 from pobe_agents import CertificateLearner, run
-from pobe_agents.players.certificate.ledger import deviation_bound, empty_ledger, enter
+from pobe_agents.players.certificate.ledger import (
+    close_decision,
+    deviation_bound,
+    empty_ledger,
+    make_safe,
+    open_decision,
+    payoffs_of,
+)
 from pobe_gym import Game, PartialMonitoringEnv, load_game
+from pobe_gym.compiler import kernel
 
 
-def entered(ledger, step):
-    enter.py_func(ledger._replace(sums=ledger.sums.view(np.recarray)), 0, [step], 0, 0, 1.0)
+@kernel
+def entered(ledger, payoffs, estimates):
+    open_decision(ledger, payoffs, 0, estimates)
+    close_decision(ledger, payoffs, 0, estimates, 0)
+
+
+@kernel
+def made_safe(ledger, payoffs, mix, estimates, biases):
+    make_safe(ledger, payoffs, mix, estimates, biases)
 
 
 def earned(history):
@@ -32,11 +47,11 @@ def test_the_bound_is_where_one_of_32_bets_reaches_its_level(steps):
 
 @pytest.mark.parametrize("chance", [0.5, 0.01, 0.99])
 def test_a_walk_with_no_drift_seldom_crosses_the_bound(chance):
-    game, crossings = Game([[0.0]], [[[1.0]]]), 0
+    payoffs, crossings = payoffs_of(Game([[0.0]], [[[1.0]]]), 0.0, 1.0), 0
     for falls in np.random.default_rng(0).random((200, 600)) < chance:
-        ledger = empty_ledger(game, 0.0, 1.0)
+        ledger = empty_ledger()
         for place, step in enumerate(np.where(falls, -1.0, chance / (1 - chance))):
-            entered(ledger, step)
+            entered(ledger, payoffs, np.array([step]))
             sums = ledger.sums[0]
             if place % 30 == 9:
                 bound = deviation_bound(sums["squares"], ledger.rises, 1.0, 0.95)
@@ -134,3 +149,27 @@ def test_the_floor_closes_in_on_the_pobe_in_the_games_units():
     assert agent.floor() == (-3, -3, 0)
     run(game, agent, "stationary(q=[0.1, 0.5, 0.4])", 10**6)
     assert 1.333 - 0.08 < agent.floor().lower < agent.floor().estimate < 1.333 + 0.03
+
+
+@pytest.mark.parametrize("size", [1, 1e4, 1e12])
+def test_any_estimates_are_made_to_stay_under_the_reward_at_every_outcome(size):
+    game, rng, ledger = load_game("random"), np.random.default_rng(0), empty_ledger()
+    mix, estimates = rng.dirichlet(np.ones(5)), size * rng.normal(size=(5, 3))
+    made_safe(ledger, payoffs_of(game, 0.0, 1.0), mix, estimates, np.zeros(5))
+    means = np.einsum("a,abs,as->b", mix, game.signals, estimates)
+    assert (means - mix @ game.rewards).max() == pytest.approx(0, abs=1e-12 * size)
+    assert (game.rewards[:, :, None] - estimates[:, None]).max() <= ledger.sums[0].drop + 1e-9
+
+
+@pytest.mark.parametrize(("rare", "stake"), [(3e-9, 1), (3e-9, -1), (1e-8, 30), (1e-12, 1)])
+def test_a_very_rare_signal_does_not_round_the_margin_away(rare, stake):
+    """The reward is x + stake·y. The signal is a noisy x, or very rarely shows that y = 1."""
+    laws = np.array([[0.75, 0.25, 0], [0.25, 0.75, 0]])
+    game = Game([[0, 1, stake, 1 + stake]], [[*laws, *((1 - rare) * laws + [0, 0, rare])]])
+    misses = 0
+    for seed in range(60):
+        agent = CertificateLearner(game, seed)
+        history = run(game, agent, "stationary(q=[0.5, 0.5, 0, 0])", 2000, seed)
+        misses += agent.floor(0.95).lower > earned(history) / 2000
+    assert misses <= 0.05 * 60
+    assert stake != 1 or agent.floor().lower > 0.25  # The rewards that are certain are 0.

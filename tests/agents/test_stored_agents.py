@@ -67,7 +67,8 @@ def test_a_certificate_learner_of_format_2_or_3_keeps_what_it_knew(version, aver
     for group in ("belief", "options", "guard", "reaction", "ledger"):
         for field, value in getattr(agent.state, group)._asdict().items():
             name = f"state/{group}/{field.replace('average', average)}"
-            assert (value == (0 if field == "unrest" else old[name])).all()
+            if field != "floors":
+                assert (value == (0 if field == "unrest" else old[name])).all()
     assert carried_on(agent, noted["waiting"])[:3] == pytest.approx(noted["then"][:3])
 
 

@@ -30,6 +30,7 @@ class Workspace(NamedTuple):
     information: Floats  # (A,): how much each action's signal tells about one rival
     threats: Floats  # (K,): by how much each option is expected to beat the leader
     sharpness: Floats  # (K,): 1/variance of its lead, averaged over the memories
+    biases: Floats  # (B,)
     doubters: Ints  # (K,): the memory that adds most to its threat
 
 

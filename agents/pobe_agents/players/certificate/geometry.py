@@ -8,16 +8,18 @@ import numpy as np
 from pobe_gym import Game
 from pobe_gym.arrays import Bools, Floats, Ints, normalised
 from pobe_gym.envelopes.programs import WorstCaseProgram
-from pobe_gym.solvers.linear import solve_matrix_game
+from pobe_gym.geometry.cells import Cells
+from pobe_gym.geometry.rewards import Rewards
 from pobe_gym.solvers.rank import row_basis
 
 _ROUNDING = 1e-9  # Rewards that differ by less than this part of their range count as equal.
 _INWARD = 1e-6  # A step off the simplex's faces, where a dominated action can tie for best.
-_SAMPLES = 256  # Mixes of outcomes whose best certificates make the first pool.
-_PROGRAMS = 24  # The same, where each takes a linear program.
+_PROGRAMS = 24  # Mixes of outcomes whose best certificates make a hopeless game's first pool.
+_AFFORDABLE = 3e8  # Multiplications in the programs that find the best actions: a few seconds.
 _DESIGN_STEPS = 40
 _OWN_REWARD = 0.01  # In the design, the weight of a reward itself, which only `floor` needs,
 _ANY_DIRECTION = 1e-6  # and of all else that is visible, which only the proof needs.
+_UNKNOWN_FLOORS = 0.1  # The same in a hopeless game, where the pool may lack the best certificate.
 _LARGEST_DESIGN = 8.0  # So that a direction too faint to measure cannot eat every round.
 
 
@@ -64,16 +66,17 @@ class Geometry:
         columns = np.vstack([game.rewards, game.channels.reshape(-1, game.n_outcomes)]).T
         kept = list({column.tobytes(): place for place, column in enumerate(columns)}.values())
         rewards, laws = game.rewards[:, kept], game.channels[:, :, kept]
-        drawn = _drawn_mixes(len(kept))
-        at_corners = (1 - _INWARD) * rewards + _INWARD * rewards.mean(axis=1, keepdims=True)
-        leaders = np.hstack([rewards @ drawn.T, at_corners]).argmax(axis=0)
+        leaders = _best_somewhere(rewards)
         self.origin = float(rewards[leaders].min())
         self.unit = float(np.ptp(rewards[leaders])) or game.reward_span
         self._rewards = (rewards - self.origin) / self.unit
         self._basis = basis = row_basis(laws.reshape(-1, len(kept)))
         centres, positions = laws.mean(axis=2), basis[1:].T.copy() * len(kept) ** 0.5
         slopes = (laws - centres[:, :, None]) @ positions / len(kept)
-        self.hopeless = self._is_hopeless(int(leaders[0]))
+        self.hopeless = not _is_visible(
+            self._rewards[leaders] - self._rewards[leaders[0]], basis
+        ).all()
+        self._leaders = leaders
         # A hidden part that all the best actions share is left out of their differences.
         shared = self._rewards[leaders[0]] * (not self.hopeless)
         floors = _highest_floors(self._rewards - shared, basis)
@@ -82,15 +85,26 @@ class Geometry:
         options.in_pool[:] = np.isin(np.arange(len(floors)), leaders) & (not self.hopeless)
         if self.hopeless:
             corners = normalised(np.eye(min(len(kept), _PROGRAMS), len(kept)) + _INWARD)
-            for q in [normalised(np.ones(len(kept))), *corners, *drawn[:_PROGRAMS]]:
+            for q in [normalised(np.ones(len(kept))), *corners, *_drawn_mixes(len(kept))]:
                 options = self.with_best_at(q, options, positions, _ROUNDING)
+            # The pool comes first, so that an action joins it only if it is better somewhere.
+            known = np.roll(np.arange(len(options.floors)), -len(floors))
+            options.in_pool[known[_best_somewhere(options.floors[known], _ROUNDING)]] = True
         self.options = options
-        design = _design(of_action := game.channel_of.copy(), centres, slopes, options)
+        of_action = game.channel_of.copy()
+        order = np.argsort(-options.levels[: len(of_action)], kind="stable")
+        explorers = order[np.unique(of_action[order], return_index=True)[1]]
         scores = slopes / np.where(centres > 0, centres, 1)[:, :, None]
         halves = np.count_nonzero(centres, axis=1) / 2
         gains = self._rewards @ positions / len(positions)
         parts = centres, slopes, scores, halves
-        self.channels = Channels(of_action, *parts, positions, gains, *design)
+        design = np.zeros(len(centres))
+        self.channels = Channels(of_action, *parts, positions, gains, design, explorers)
+        design[:] = self.design(self.channels, options)
+
+    def design(self, channels: Channels, options: Options) -> Floats:
+        """Each channel's share of exploration, for this pool."""
+        return _design(channels, options, _UNKNOWN_FLOORS if self.hopeless else _ANY_DIRECTION)
 
     def with_best_at(self, q: Floats, options: Options, positions: Floats, slack: float) -> Options:
         """`options`, with the best certificate at q in its pool unless one is within `slack`."""
@@ -99,35 +113,38 @@ class Geometry:
         if not self.hopeless:
             options.in_pool[heights.argmax()] |= heights.max() > bar
             return options
-        mix, useful = np.zeros(len(self._rewards)), self._undominated
+        mix, useful = np.zeros(len(self._rewards)), self._leaders
         mix[useful], floor = _best_certificate(self._rewards[useful], self._basis, q)
         if floor @ q <= bar:
             return options
         newcomer = _options(mix[None], floor[None], positions)
         return Options._make(map(np.concatenate, zip(options, newcomer, strict=True)))
 
-    def _is_hopeless(self, leader: int) -> bool:
-        """Whether some action that differs invisibly from `leader` is the best somewhere."""
-        rewards = self._rewards
-        if (visible := _is_visible(rewards - rewards[leader], self._basis)).all():
-            return False
-        self._undominated = np.array(
-            [not ((rewards >= row).all(1) & (rewards > row).any(1)).any() for row in rewards]
-        )
-        return any(
-            solve_matrix_game(rewards[visible & self._undominated] - row)[1] < -_ROUNDING
-            for row in rewards[~visible & self._undominated]
-        )
-
 
 geometry_of = lru_cache(maxsize=2)(Geometry)
 """The geometry of a game. Runs on many seeds share it, so its arrays must not be changed."""
 
 
+def _best_somewhere(rows: Floats, slack: float = 0.0) -> Ints:
+    """The rows that alone are the highest at some mix of outcomes; of equal rows, the first.
+
+    A row that never leads an earlier one by more than `slack` is left out. If the linear programs
+    would take too long, it returns all the rows that no single other one dominates.
+    """
+    kept = np.arange(len(rows))
+    for place in np.argsort(-rows.sum(axis=1).round(9), kind="stable"):
+        if place in kept:
+            kept = kept[(kept == place) | (rows[kept] > rows[place] + slack).any(axis=1)]
+    unsettled = len(kept) - len(np.unique(rows[kept].argmax(axis=0)))
+    if not 0 < unsettled * rows[kept].size * min(rows[kept].shape) < _AFFORDABLE:
+        return kept
+    return kept[Cells(Rewards(rows[kept])).pareto]
+
+
 def _drawn_mixes(outcomes: int) -> Floats:
     """Mixes of outcomes in general position, some even and some lopsided."""
-    powers = 4.0 ** (np.arange(_SAMPLES) % 3)[:, None]
-    return normalised(np.random.default_rng(0).random((_SAMPLES, outcomes)) ** powers + _INWARD)
+    powers = 4.0 ** (np.arange(_PROGRAMS) % 3)[:, None]
+    return normalised(np.random.default_rng(0).random((_PROGRAMS, outcomes)) ** powers + _INWARD)
 
 
 def _is_visible(rows: Floats, basis: Floats) -> Bools:
@@ -156,24 +173,21 @@ def _options(mixes: Floats, floors: Floats, positions: Floats) -> Options:
     return Options(mixes, floors, floors.mean(axis=1), slopes, np.ones(count, bool), *blanks)
 
 
-def _design(
-    of_action: Ints, centres: Floats, slopes: Floats, options: Options
-) -> tuple[Floats, Ints]:
-    """Each channel's share of exploration, and its cheapest action.
+def _design(channels: Channels, options: Options, elsewhere: float) -> Floats:
+    """Each channel's share of exploration.
 
     The shares w minimise v·c, where v = trace(W·M(w)⁻¹) is the variance of a round's estimate
     of the differences between floors, and c = Σ w·cost. They are scaled to cost (v·c)^(1/3).
     """
+    centres, slopes, explorers = channels.centres, channels.slopes, channels.explorers
     count, signals, size = slopes.shape
-    order = np.argsort(-options.levels[: len(of_action)], kind="stable")
-    explorers = order[np.unique(of_action[order], return_index=True)[1]]
     if not size:
-        return np.zeros(count), explorers
+        return np.zeros(count)
     rows = (slopes / np.sqrt(np.where(centres > 0, centres, 1))[:, :, None]).reshape(-1, size)
     pool = options.slopes[options.in_pool]
     spread = pool - pool.mean(axis=0)
     wanted = (4 * spread.T @ spread + _OWN_REWARD * pool.T @ pool) / len(pool)
-    wanted += _ANY_DIRECTION * rows.T @ rows / np.square(rows).sum()
+    wanted += elsewhere * rows.T @ rows / np.square(rows).sum()
     # Where the opponent goes is not known, so each channel costs a part of the stake besides.
     regrets = options.floors[options.in_pool].max(axis=0).mean() - options.levels[explorers]
     costs = np.maximum(regrets, 0) + np.sqrt(np.trace(wanted)) / 2
@@ -185,4 +199,4 @@ def _design(
         variance = worth @ shares
         shares *= np.sqrt(worth / costs)
     shares *= np.cbrt(variance) / (shares @ costs)
-    return shares / max(1.0, shares.sum() / _LARGEST_DESIGN), explorers
+    return np.asarray(shares / max(1.0, shares.sum() / _LARGEST_DESIGN))

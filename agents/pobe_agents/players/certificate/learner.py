@@ -23,10 +23,13 @@ from pobe_agents.players.certificate.geometry import Channels, Options, geometry
 from pobe_agents.players.certificate.ledger import (
     Floor,
     Ledger,
-    allow_for,
-    deviation_bound,
+    Payoffs,
+    close_decision,
     empty_ledger,
-    enter,
+    make_safe,
+    open_decision,
+    payoffs_of,
+    read_floor,
 )
 from pobe_agents.players.certificate.migrations import upgraded
 from pobe_agents.players.certificate.reaction import HABITS, Reaction, evidence, watch
@@ -72,17 +75,17 @@ class CertificateState(NamedTuple):
     guard: safeguard.Safeguard
     reaction: Reaction
     ledger: Ledger
+    payoffs: Payoffs
 
 
 @kernel
 def _commit(state: CertificateState, action: int) -> None:
     ticket, guard, channel = state.ticket, state.guard, state.channels.of_action[action]
     ticket.share[0] = guard.shares[channel]
-    assign(ticket.floors, guard.floors[channel])
+    assign(ticket.floors, guard.floors[action])
     assign(ticket.advantages, guard.advantages[channel])
     assign(ticket.hedged, guard.hedged)
-    enter(state.ledger, action, ticket.floors, 0, len(ticket.floors) - 1, 1.0)
-    state.ledger.sums[0].decisions += 1
+    open_decision(state.ledger, state.payoffs, action, ticket.floors)
 
 
 @kernel
@@ -91,8 +94,7 @@ def _update(state: CertificateState, action: int, signal: int, reward: float, ou
     score, expected = state.channels.scores[channel, signal], guard.expected[channel]
     state.block[channel, signal] += 1
     if ticket.share[0] > 0:  # NaN in a logged round.
-        enter(state.ledger, action, ticket.floors, 0, len(ticket.floors) - 1, -1.0)
-        enter(state.ledger, action, ticket.floors, signal, signal, 1.0)
+        close_decision(state.ledger, state.payoffs, action, ticket.floors, signal)
         # A late signal must not be magnified by a share that has shrunk since its decision.
         status, weight = guard.status[0], min(guard.shares[channel] / ticket.share[0], 1.0)
         status.advantage += ticket.advantages[signal]
@@ -126,7 +128,7 @@ def _next_block(state: CertificateState, work: Workspace) -> bool:
     choose(work, belief, channels, options, t)
     safeguard.propose(guard, channels, options, signs, state.mix)
     safeguard.tabulate(guard, channels, options, belief.mean, work)
-    allow_for(state.ledger, state.mix, channels.of_action, guard.shares, guard.floors)
+    make_safe(state.ledger, state.payoffs, state.mix, guard.floors, work.biases)
     for channel in range(len(state.block)):
         scale(state.block[channel], 0.0)
     rate = _PACE * pace**2 * (_HASTE if guard.status[0].hedging and t < _HASTY_SIGNALS else 1.0)
@@ -144,6 +146,7 @@ def _workspace(state: CertificateState) -> Workspace:
         information=np.zeros(len(state.mix)),
         threats=np.zeros(options),
         sharpness=np.zeros(options),
+        biases=np.zeros(state.payoffs.rewards.shape[1]),
         doubters=np.zeros(options, dtype=np.int64),
     )
 
@@ -187,9 +190,10 @@ class CertificateLearner(CompiledAgent):
             channels=deepcopy(geometry.channels),
             options=options,
             belief=prior_belief(geometry.channels, memories, self.action_rng.spawn(1)[0]),
-            guard=safeguard.idle_safeguard(count, signals, size, tuned=tuned),
+            guard=safeguard.idle_safeguard(self.game.n_actions, count, signals, size, tuned=tuned),
             reaction=Reaction._make(map(np.zeros, [(HABITS, size), *[HABITS - 1] * 3, 1])),
-            ledger=empty_ledger(self.game, geometry.origin, geometry.unit),
+            ledger=empty_ledger(),
+            payoffs=payoffs_of(self.game, geometry.origin, geometry.unit),
         )
         self.solve()
 
@@ -215,15 +219,9 @@ class CertificateLearner(CompiledAgent):
         once, against any opponent that does not see the current action.
         """
         confidence = as_number(confidence, "confidence", 0, 1 - 1e-15)
-        sums, geometry = self.state.ledger.sums[0], self._geometry
-        if not sums.decisions:
+        if not self.state.ledger.sums[0].decisions:
             return Floor(self.game.reward_floor, self.game.reward_floor, 0)
-        lower = sums.estimate - deviation_bound(
-            sums.squares, self.state.ledger.rises, sums.drop, confidence
-        )
-        totals = np.array([sums.estimate, max(lower, sums.certain)])
-        level, lower = geometry.origin + geometry.unit * totals / sums.decisions
-        return Floor(float(level), float(lower), int(sums.decisions))
+        return read_floor(self.state.ledger, self.state.payoffs, confidence)
 
     def restore(self, stored: dict[str, Any], version: int) -> dict[str, Any]:
         return upgraded(stored, version, dict(stored_parts(self)))
@@ -250,4 +248,5 @@ class CertificateLearner(CompiledAgent):
         if grew:
             options.scores[:] = rounds * options.levels + options.slopes @ guard.total
             self.state = state._replace(options=options)
+            state.channels.design[:] = geometry.design(state.channels, options)
         clock.review = t + 8 + min(t // (16 if grew else 3), int(10 * t ** (2 / 3)))

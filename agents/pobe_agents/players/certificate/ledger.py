@@ -1,19 +1,28 @@
-"""The reward that the certificates prove, with a bound that holds at all times at once."""
+"""A lower bound on the reward earned, from signals alone, that holds at all times at once.
+
+Any agent can keep one. Before it draws from a mix, it writes down what it will count as earned for
+each action and signal, and passes that table through `make_safe`. It calls `open_decision` for the
+action drawn, and `close_decision` when the signal comes. `read_floor` gives the bound.
+
+Let Y be a decision's estimate minus its reward as drawn. `make_safe` sees to it that E[Y] ≤ 0 given
+the past, whatever the outcome, and that Y ≥ −drop. So for λ < 1/drop the product of the 1 + λY is a
+positive supermartingale, and Ville's inequality bounds it at all times.
+"""
 
 import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from pobe_agents.engine.algebra import add_scaled, scale
 from pobe_gym import Game
-from pobe_gym.arrays import Floats, Ints, record
+from pobe_gym.arrays import Floats, record
 from pobe_gym.compiler import subkernel, subroutine
 
 _NEVER = 1e300
 _RATES = 2.0 ** -np.arange(-2, 30)  # The λ among which the bound may choose.
 _OCTAVES = 2.0 ** np.arange(24)
-_DEEPEST = 0.02  # Times t: how far an estimate may fall, as 1/λ can be no less than that,
-_DEEP = 50.0  # plus this.
+_DEPTH = 50.0  # An estimate may fall to −(this + t/this), as the bound is at least that far off.
 
 
 class Floor(NamedTuple):
@@ -30,71 +39,132 @@ class Floor(NamedTuple):
 
 
 class Ledger(NamedTuple):
-    """Sums over the decisions. Y is a decision's estimated floor minus its reward as drawn."""
+    """Sums over the decisions."""
 
     sums: Any  # one record: see `empty_ledger`
     rises: Floats  # for each octave, the sum of the largest Y² where Y surely has reached it
+
+
+class Payoffs(NamedTuple):
+    """A game as the ledger reads it. Rewards are measured from `origin` in steps of `unit`."""
+
+    rewards: Floats  # (A, B)
+    laws: Floats  # (A, S, B)
     least: Floats  # (A, S): the least that an action can earn when it gives a signal
     most: Floats  # (A, S): and the most; below `least` if it never gives that signal
+    origin: float
+    unit: float
 
 
-def empty_ledger(game: Game, origin: float, unit: float) -> Ledger:
-    """The ledger before any decision, for rewards measured from `origin` in steps of `unit`."""
+def empty_ledger() -> Ledger:
+    """The ledger before any decision."""
+    sums = record(
+        decisions=0,
+        estimate=0.0,
+        squares=0.0,  # Y² at its largest, where that is not among the rises
+        certain=0.0,  # the least rewards that fit the signals
+        drop=0.0,  # not a sum: the most that any Y could have fallen below 0
+    )
+    return Ledger(sums, np.zeros(len(_OCTAVES)))
+
+
+def payoffs_of(game: Game, origin: float, unit: float) -> Payoffs:
+    """The tables of a game. The rewards that matter should come to lie in about [0, 1]."""
     means, noise = game.rewards, game.reward_noise
     ends = (means == 1, means > 0) if isinstance(noise, str) else (means - noise, means + noise)
     low, high = ((end[:, :, None] - origin) / unit for end in ends)
     least = np.where(game.signals > 0, low, _NEVER).min(axis=1)
     most = np.where(game.signals > 0, high, -_NEVER).max(axis=1)
-    sums = record(
-        decisions=0,
-        estimate=0.0,  # of the floors played
-        squares=0.0,  # Y² at its largest, where that is not among the rises
-        certain=0.0,  # the least rewards that fit the signals
-        drop=0.0,  # not a sum: the most that any Y could have fallen below 0
-    )
-    return Ledger(sums, np.zeros(len(_OCTAVES)), least, most)
-
-
-@subkernel
-def enter(ledger: Ledger, action: int, floors: Floats, first: int, last: int, sign: float) -> None:
-    """Add or take back a decision, at its worst over the signals from `first` to `last`."""
-    estimate, low, high, certain = np.inf, np.inf, -np.inf, np.inf
-    for signal in range(first, last + 1):
-        least, most = ledger.least[action, signal], ledger.most[action, signal]
-        if least <= most:
-            estimate, certain = min(estimate, floors[signal]), min(certain, least)
-            low, high = min(low, floors[signal] - most), max(high, floors[signal] - least)
-    sums = ledger.sums[0]
-    sums.estimate += sign * estimate
-    sums.certain += sign * certain
-    if low >= 1:
-        ledger.rises[min(math.frexp(low)[1], len(ledger.rises)) - 1] += sign * high**2
-    else:
-        sums.squares += sign * max(low**2, high**2)
+    laws = game.signals.transpose(0, 2, 1).copy()
+    return Payoffs((means - origin) / unit, laws, least, most, origin, unit)
 
 
 @subroutine
-def allow_for(ledger: Ledger, mix: Floats, of_action: Ints, shares: Floats, floors: Floats) -> None:
-    """Raise `drop` to cover all that can happen under `mix`, with these estimates (C, S).
+def make_safe(
+    ledger: Ledger, payoffs: Payoffs, mix: Floats, estimates: Floats, biases: Floats
+) -> None:
+    """Make any `estimates` (A, S) of the reward valid for decisions that are drawn from `mix`.
 
-    Where one would fall too deep, its channel's are raised, and all are lowered to keep the mean.
-    `shares` (C,) are the channels' probabilities under `mix`.
+    It raises the row of an action whose estimates fall too deep. It then shifts all rows so that
+    their mean is at most the mix's reward at every outcome. `biases` (B,) is room to work in.
     """
-    sums, raised = ledger.sums[0], 0.0
+    sums, fall, shift = ledger.sums[0], 0.0, -np.inf
+    scale(biases, 0.0)
     for action in range(len(mix)):
-        row, rise = floors[of_action[action]], 0.0
-        for signal in range(len(row) if mix[action] > 0 else 0):
-            if ledger.least[action, signal] <= ledger.most[action, signal]:
-                rise = max(rise, -row[signal] - _DEEP - _DEEPEST * sums.decisions)
-        raised += rise * shares[of_action[action]]
-        for signal in range(len(row)):
-            row[signal] += rise
-    for channel, signal in np.ndindex(floors.shape):
-        floors[channel, signal] -= raised
+        if mix[action] > 0:
+            row, least, most = estimates[action], payoffs.least[action], payoffs.most[action]
+            rise = 0.0
+            for signal in range(len(row)):
+                if least[signal] <= most[signal]:
+                    rise = max(rise, -row[signal] - _DEPTH - sums.decisions / _DEPTH)
+            add_scaled(biases, -mix[action], payoffs.rewards[action])
+            for signal in range(len(row)):
+                row[signal] += rise
+                add_scaled(biases, mix[action] * row[signal], payoffs.laws[action, signal])
+                fall = max(fall, most[signal] - row[signal])
+    for outcome in range(len(biases)):
+        shift = max(shift, biases[outcome])
     for action in range(len(mix)):
-        for signal in range(floors.shape[1] if mix[action] > 0 else 0):
-            fall = ledger.most[action, signal] - floors[of_action[action], signal]
-            sums.drop = max(sums.drop, fall)
+        for signal in range(estimates.shape[1]):
+            estimates[action, signal] -= shift
+    sums.drop = max(sums.drop, fall + shift)
+
+
+@subkernel
+def open_decision(ledger: Ledger, payoffs: Payoffs, action: int, estimates: Floats) -> None:
+    """Count a decision at its worst, given its action's row (S,) of safe estimates.
+
+    The row `payoffs.least[action]` is always safe. It serves in a round whose action may not have
+    been drawn from the mix, as when some action was barred.
+    """
+    ledger.sums[0].decisions += 1
+    _count_unanswered(ledger, payoffs, action, estimates, 1.0)
+
+
+@subkernel
+def close_decision(
+    ledger: Ledger, payoffs: Payoffs, action: int, estimates: Floats, signal: int
+) -> None:
+    """Replace an open decision's worst case by what its signal shows."""
+    _count_unanswered(ledger, payoffs, action, estimates, -1.0)
+    sums, estimate, least = ledger.sums[0], estimates[signal], payoffs.least[action, signal]
+    low, high = estimate - payoffs.most[action, signal], estimate - least
+    sums.estimate += estimate
+    sums.certain += least
+    if low >= 1:
+        ledger.rises[min(math.frexp(low)[1], len(ledger.rises)) - 1] += high**2
+    else:
+        sums.squares += max(low**2, high**2)
+
+
+@subkernel
+def _count_unanswered(
+    ledger: Ledger, payoffs: Payoffs, action: int, estimates: Floats, sign: float
+) -> None:
+    """Add or take back a decision as if it had got its lowest estimate.
+
+    That is valid because ln(1 + λY) rises with Y. A rare signal's huge estimate thus enters no
+    sum until it comes, so taking a decision back cannot round the other decisions away.
+    """
+    estimate, least, most = np.inf, np.inf, -np.inf
+    for signal in range(len(estimates)):
+        if payoffs.least[action, signal] <= payoffs.most[action, signal]:
+            estimate = min(estimate, estimates[signal])
+            least = min(least, payoffs.least[action, signal])
+            most = max(most, payoffs.most[action, signal])
+    sums, estimate = ledger.sums[0], min(estimate, most)
+    sums.estimate += sign * estimate
+    sums.certain += sign * least
+    sums.squares += sign * max(most - estimate, estimate - least) ** 2
+
+
+def read_floor(ledger: Ledger, payoffs: Payoffs, confidence: float) -> Floor:
+    """The floor after at least one decision. It is never below the rewards that are certain."""
+    sums = ledger.sums[0]
+    lower = sums.estimate - deviation_bound(sums.squares, ledger.rises, sums.drop, confidence)
+    totals = np.array([sums.estimate, max(lower, sums.certain)])
+    estimate, lower = payoffs.origin + payoffs.unit * totals / sums.decisions
+    return Floor(float(estimate), float(lower), int(sums.decisions))
 
 
 def deviation_bound(squares: float, rises: Floats, drop: float, confidence: float) -> float:

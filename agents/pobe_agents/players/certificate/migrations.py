@@ -21,6 +21,10 @@ def upgraded(stored: dict[str, Any], version: int, fresh: dict[str, Any]) -> dic
         stored = stored | {"state/belief/average": stored["state/belief/mean"]}
     if version < 4:
         stored = stored | {"state/reaction/unrest": np.zeros(1)}
+    if version < 5:
+        floors = stored["state/guard/floors"][stored["state/channels/of_action"]]
+        stored = stored | {k: v for k, v in fresh.items() if k.startswith("state/payoffs")}
+        stored = stored | {"state/guard/floors": floors}
     return stored
 
 

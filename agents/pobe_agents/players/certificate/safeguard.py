@@ -7,6 +7,7 @@ import numpy as np
 
 from pobe_agents.engine.algebra import (
     add_scaled,
+    assign,
     combine,
     dot,
     factor,
@@ -51,13 +52,15 @@ class Safeguard(NamedTuple):
     shares: Floats  # (C,): its probability in this block
     trusts: Floats  # (C,): below 1 where that is tiny, so that no one signal swamps the rest
     root: Floats  # (D, D): Cholesky factor of M = Σ shares·slopes²/centres
-    floors: Floats  # (C, S): for each signal, the estimate of the floor played, at full trust
+    floors: Floats  # (A, S): for each signal, the estimate of the floor played, at full trust
     advantages: Floats  # (C, S): and of Hedge's floor minus the belief's
     hedged: Floats  # (D + 1,): the slope and the level of Hedge's floor
     stale: Floats  # (D + 1,): the block's sum of those, as they were at each signal's decision
 
 
-def idle_safeguard(channels: int, signals: int, size: int, *, tuned: bool) -> Safeguard:
+def idle_safeguard(
+    actions: int, channels: int, signals: int, size: int, *, tuned: bool
+) -> Safeguard:
     """The safeguard before any round. Unless `tuned`, Hedge plays and never lets go."""
     status = record(
         rounds=0.0,  # whose signals have come
@@ -72,7 +75,10 @@ def idle_safeguard(channels: int, signals: int, size: int, *, tuned: bool) -> Sa
         held_until=0.0 if tuned else np.inf,
     )
     (summed, residual), (shares, trusts) = np.zeros((2, size)), np.zeros((2, channels))
-    expected, tables = np.zeros((channels, size)), np.zeros((2, channels, signals))
+    expected, tables = (
+        np.zeros((channels, size)),
+        (np.zeros((n, signals)) for n in (actions, channels)),
+    )
     parts = summed, residual, expected, shares, trusts, np.eye(size)
     return Safeguard._make((status, *parts, *tables, *np.zeros((2, size + 1))))
 
@@ -190,7 +196,9 @@ def tabulate(
     _estimate(guard, scores, lead, slope, True, guard.advantages)
     played = by_hedge if guard.status[0].hedging else by_belief
     combine(played, options.slopes, slope)
-    _estimate(guard, scores, dot(played, values), slope, False, guard.floors)
+    _estimate(guard, scores, dot(played, values), slope, False, work.precisions)
+    for action in range(len(guard.floors)):
+        assign(guard.floors[action], work.precisions[channels.of_action[action]])
 
 
 @subroutine
