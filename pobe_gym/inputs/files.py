@@ -3,10 +3,12 @@
 import json
 import os
 import re
+import secrets
+import stat
 import tomllib
 import unicodedata
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -87,15 +89,38 @@ def _check_nesting(value: Any, depth: int = 0) -> None:
             _check_nesting(item, depth + 1)
 
 
-def write_whole(path: Path, content: str | bytes) -> None:
-    """Write a file so that it is either complete or as it was before."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}.partial")
+def write_whole(path: Path, content: str | bytes, *, sync: bool = True) -> None:
+    """Write a file so that it is either complete or as it was before.
+
+    A file that exists keeps its mode, and a symbolic link goes on pointing to it. With `sync`,
+    the file is on the disk when the call returns, and so outlasts a power cut.
+    """
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        target = Path(os.path.realpath(path))
+        target.parent.mkdir(parents=True, exist_ok=True)
+        mode = stat.S_IMODE(target.stat().st_mode) if target.exists() else None
+        draft = target.with_name(f".{target.name[:48]}.{secrets.token_hex(8)}.partial")
         try:
-            draft.write_bytes(content.encode() if isinstance(content, str) else content)
-            draft.replace(path)
+            with draft.open("xb") as file:
+                if mode is not None:
+                    draft.chmod(mode)  # Before it holds anything that others may not read.
+                file.write(content.encode() if isinstance(content, str) else content)
+                if sync:
+                    file.flush()
+                    os.fsync(file.fileno())
+            draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise PobeError(f"cannot write {path}: {error.strerror}") from None
+    if sync:
+        _sync_folder(target.parent)
+
+
+def _sync_folder(folder: Path) -> None:
+    with suppress(OSError):  # Windows and some network drives cannot sync a folder.
+        handle = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(handle)
+        finally:
+            os.close(handle)

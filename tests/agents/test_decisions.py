@@ -169,11 +169,10 @@ def test_a_save_that_is_cut_short_leaves_the_old_file(tmp_path, monkeypatch):
     agent.save(path)
     agent.decide()
 
-    def full_disk(file, content):
-        file.write_text("half")
+    def full_disk(handle):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(type(path), "write_bytes", full_disk)
+    monkeypatch.setattr(os, "fsync", full_disk)
     with pytest.raises(PobeError, match="No space left"):
         agent.save(path)
     assert load_agent(path).decisions == 0
