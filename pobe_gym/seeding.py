@@ -18,6 +18,7 @@ class Stream(IntEnum):
     AGENT = 0x504F4205
     GAME = 0x504F4206
     TRAINING = 0x504F4207
+    DELAYS = 0x504F4208
     SEARCH = 0x504F4210
 
 
