@@ -18,12 +18,14 @@ GAPS = frozenset(
     | {"#div/0!", "#value!", "#ref!", "#num!"}
 )
 """How people and their tools write a missing value, in lower case."""
+ANSWERS = {"yes": True, "y": True, "true": True, "no": False, "n": False, "false": False}
 
 _DECORATED = re.compile(r"([-+]?)[$€£¥]? ?([-+]?[\d.,][\d.,' ]*(?:e[-+]?\d+)?) ?([$€£¥%]?)")
 _GROUPED = {
     ".": re.compile(r"[-+]?(?:[1-9]\d{0,2}(?:(?:,\d\d)*[,' ]\d{3})+|\d*)(?:\.\d*)?(?:e[-+]?\d+)?"),
     ",": re.compile(r"[-+]?(?:[1-9]\d{0,2}(?:[.' ]\d{3})+|\d*)(?:,\d*)?(?:e[-+]?\d+)?"),
 }
+_BARE = {".": str.maketrans("", "", ",' "), ",": str.maketrans(",", ".", ".' ")}
 
 
 def fold(text: object) -> str:
@@ -36,33 +38,39 @@ def typed_number(text: str, decimal: str = ".") -> float | None:
 
     `decimal` is the mark that settles what could be read both ways, such as 1,234.
     """
-    text = fold(text).replace("−", "-").replace("’", "'")
-    if text.startswith("(") and text.endswith(")"):
-        text = "-" + text[1:-1]
-    elif text.endswith("-"):
-        text = "-" + text[:-1]
-    parts = _DECORATED.fullmatch(text)
+    parts = _DECORATED.fullmatch(signed(fold(text)))
     if parts is None:
         return None
-    sign, digits, unit = parts[1], parts[2].strip(), parts[3]
     for mark in (decimal, "." if decimal == "," else ","):
-        if _GROUPED[mark].fullmatch(digits):
-            bare = re.sub(rf"[^-+\de{mark}]", "", digits).replace(",", ".")
-            try:
-                return float(sign + bare) / (100 if unit == "%" else 1)
-            except ValueError:
-                return None
+        if not math.isnan(number := marked_number(parts[1] + parts[2].strip(), mark)):
+            return number / (100 if parts[3] == "%" else 1)
     return None
 
 
-def cell_value(cell: Any, decimal: str = ".") -> float | str:
+def signed(text: str) -> str:
+    """Text with the minus of −3, (3) or 3- in front, and with plain apostrophes."""
+    text = text.replace("−", "-").replace("’", "'")
+    if text.startswith("(") and text.endswith(")"):
+        return "-" + text[1:-1]
+    return "-" + text[:-1] if text.endswith("-") else text
+
+
+def marked_number(digits: str, decimal: str) -> float:
+    """The number in digits that have this decimal mark and may be grouped, or else NaN."""
+    try:
+        if _GROUPED[decimal].fullmatch(digits):
+            return float(digits.translate(_BARE[decimal]))
+    except ValueError:
+        pass
+    return math.nan
+
+
+def cell_value(cell: Any) -> float | str:
     """A cell as a number, as NaN if it is a gap, or else as a folded word."""
     if isinstance(cell, numbers.Real | Decimal | np.bool_):
         return float(cell)
     word = "" if cell is None else fold(cell)
-    if word in GAPS:
-        return math.nan
-    number = typed_number(word, decimal)
+    number = math.nan if word in GAPS else typed_number(word)
     return word if number is None else number
 
 

@@ -21,7 +21,7 @@ from pobe_gym.arrays import Ints
 from pobe_gym.errors import InputError
 from pobe_gym.inputs.checks import shown
 from pobe_gym.inputs.files import FilePath, opened, read_text, tidy_name
-from pobe_gym.inputs.parsing import GAPS, Names, fold, typed_number
+from pobe_gym.inputs.parsing import ANSWERS, GAPS, Names, fold, typed_number
 from pobe_gym.limits import MAX_TABLE_BYTES
 
 if TYPE_CHECKING:
@@ -30,8 +30,12 @@ if TYPE_CHECKING:
 _SAMPLE_LINES = 200
 _SEPARATORS = "\t;|,"
 _NO_SEPARATOR = "\x1f"
+_BITS: dict[float | None, bool] = {0.0: False, 1.0: True}
+_NO_OUTCOME = (
+    ". A back-test needs every row's outcome, and leaving out the rows that have none would "
+    "flatter it. If an earlier rule hid some outcomes, use estimate() or pobe estimate on its log"
+)
 _CODE = re.compile(r"0\d+")
-_ANSWERS = {"yes": True, "y": True, "true": True, "no": False, "n": False, "false": False}
 
 
 class _Layout(NamedTuple):
@@ -215,11 +219,23 @@ def place(column: pd.Series[Any], position: int) -> str:
     return f"line {label}" + (f" (row {position + 1})" if label != position + 1 else "")
 
 
-def as_indices(column: Any, names: Sequence[str], noun: str) -> Ints:
+def as_indices(
+    column: Any,
+    names: Sequence[str],
+    noun: str,
+    *,
+    true: Any = None,
+    may_be_blank: bool = False,
+    may_be_indices: bool = False,
+) -> Ints:
     """The index in `names` of each entry of a Series or a list, by the rule of `Names`.
 
-    With two names, a column that has one of them as its title may answer it with yes and no.
-    A gap or an unknown entry is an error that gives its row, and calls the entry a `noun`.
+    An unknown entry is an error that gives its row, and calls the entry a `noun`.
+
+    Args:
+        true: Which of two names True, 1 and yes stand for. A title that is one of them says so too.
+        may_be_blank: Whether a gap gives −1. Otherwise it is an error.
+        may_be_indices: Whether 0 and 1 are indices under any title. They are under `noun`.
     """
     import pandas as pd
 
@@ -229,30 +245,63 @@ def as_indices(column: Any, names: Sequence[str], noun: str) -> Ints:
         codes, distinct = pd.factorize(column)
     except TypeError:
         raise InputError(f"each {noun} must be one name or index, not a list") from None
-    known = Names(names)
-    found = [known.find(cell) for cell in distinct]
-    title = column.name
-    is_question = len(names) == 2 and isinstance(title, str) and typed_number(title) is None
-    asked = known.named(title) if is_question else None
-    if asked is not None and all(known.named(cell) is None for cell in distinct):
-        answers = [_ANSWERS.get(fold(cell)) for cell in distinct]
-        if asked == 0 and any(
-            a is None and i is not None for a, i in zip(answers, found, strict=True)
-        ):
+    known, cells = Names(names), distinct.tolist()
+    found = [known.find(cell) for cell in cells]
+    answers = [_answer(cell) if known.named(cell) is None else None for cell in cells]
+    if true is not None or (len(names) == 2 and any(answer is not None for answer in answers)):
+        are_numbers = not any(fold(cell) in ANSWERS for cell in cells)
+        are_bits = all(i is not None for i, a in zip(found, answers, strict=True) if a is not None)
+        is_settled = may_be_indices or (are_bits and fold(column.name) == noun)
+        meant = _meaning_of_true(known, column.name, true, noun, is_settled)
+        if meant == 0 and true is None and are_numbers and may_be_indices and known.takes_indices:
             raise InputError(
-                f"under the title {shown(title)}, 1 could mean {shown(names[0])} or the index of "
-                f"{shown(names[1])}; write the {noun}s' names, or give the column another title"
+                f"under the title {shown(column.name)}, 1 could mean {shown(names[0])} or the "
+                f"index of {shown(names[1])}; say which with true="
             )
-        found = [
-            i if a is None else asked if a else 1 - asked
-            for a, i in zip(answers, found, strict=True)
-        ]
+        if meant is not None and (true is not None or not are_numbers or known.takes_indices):
+            pairs = zip(answers, found, strict=True)
+            found = [i if answer is None else meant if answer else 1 - meant for answer, i in pairs]
+    gaps = [index is None and fold(cell) in GAPS for index, cell in zip(found, cells, strict=True)]
     # A gap has the code −1, and so takes the last entry.
     indices = np.array([-1 if i is None else i for i in found] + [-1], dtype=np.int64)[codes]
-    if (wrong := np.flatnonzero(indices < 0)).size:
+    is_gap = np.array([*gaps, True])[codes]
+    if (wrong := np.flatnonzero((indices < 0) & ~(is_gap & may_be_blank))).size:
         cell, where = column.iloc[wrong[0]], place(column, wrong[0])
-        if codes[wrong[0]] < 0 or fold(cell) in GAPS:
-            raise InputError(f"{where}: the {noun} is missing; fill it in, or remove the row")
+        if is_gap[wrong[0]]:
+            raise InputError(f"{where}: the {noun} is missing" + _NO_OUTCOME * (noun == "outcome"))
         valid = listed(names) + (f", or 0 to {len(names) - 1}" if known.takes_indices else "")
         raise InputError(f"{where}: unknown {noun} {shown(cell)}; valid: {valid}")
     return indices
+
+
+def _answer(cell: Any) -> bool | None:
+    """Whether a cell says yes or no, if it says either."""
+    word = fold(cell)
+    return ANSWERS.get(word, _BITS.get(typed_number(word)))
+
+
+def _meaning_of_true(
+    known: Names, title: Any, true: Any, noun: str, is_settled: bool
+) -> int | None:
+    """The index that yes stands for, or `None` if the column holds indices."""
+    names = known.names
+    if true is not None:
+        if len(names) != 2:
+            raise InputError(f"true= needs two {noun}s, and the game has {len(names)}")
+        if (index := known.named(true)) is None:
+            raise InputError(
+                f"true= must be {shown(names[0])} or {shown(names[1])}, not {shown(true)}"
+            )
+        return index
+    if not isinstance(title, str) or typed_number(title) is not None:
+        return None
+    if (index := known.named(re.sub(r"(?i)^(is|has|was)[ _]|\?$", "", title))) is not None:
+        return index
+    if is_settled or not known.takes_indices:
+        return None
+    remedy = (
+        f"add true={names[0]!r} or true={names[1]!r}" if noun == "outcome" else "write the names"
+    )
+    raise InputError(
+        f"the title {shown(title)} does not say which {noun} True, 1 or yes stands for; {remedy}"
+    )

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import copy
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from pobe_gym.arrays import Bools, Floats, Ints, cumulative, read_only
-from pobe_gym.contexts.columns import WORD, Columns, table_cells
+from pobe_gym.contexts import leaks
+from pobe_gym.contexts.columns import Columns, Schema
+from pobe_gym.contexts.kinds import IGNORED, NUMBER, Column
+from pobe_gym.contexts.stakes import column_numbers, table_stakes
 from pobe_gym.errors import InputError
 from pobe_gym.games import Game, GameLike, load_game
 from pobe_gym.inputs import tables
@@ -24,18 +27,23 @@ from pobe_gym.seeding import Stream, generator
 if TYPE_CHECKING:
     import pandas as pd
 
-_LEAST_ROWS_APART = 10  # With fewer rows outside the commonest outcome, a match may be chance.
-
 
 class _Table(Source):
-    """Plays `cells` (T, C) and `sequence` (T,), in order or shuffled anew for each episode."""
+    """Plays `cells` (T, C), `sequence` (T,) and `row_stakes` (T, K), in order or shuffled anew."""
 
     reads = "nothing"
 
     def __init__(
-        self, game: Game, columns: Columns, cells: Floats, sequence: Ints, shuffle: bool
+        self,
+        game: Game,
+        columns: Columns,
+        cells: Floats,
+        sequence: Ints,
+        shuffle: bool,
+        stakes: Floats,
     ) -> None:
-        self._outcome_names = game.outcome_names
+        self._outcome_names, self._stake_titles = game.outcome_names, game.stakes
+        self.row_stakes = read_only(stakes)
         if not isinstance(shuffle, bool):
             raise InputError(f"shuffle must be True or False, not {shown(shuffle)}")
         self.columns, self.shuffle, self.length = columns, shuffle, len(sequence)
@@ -51,8 +59,14 @@ class _Table(Source):
         self.order, self._played = self.draw_order(rng), 0
 
     def contexts(self, count: int) -> Floats:
+        return self.cells.take(self._coming(count), axis=0)
+
+    def stakes(self, count: int) -> Floats:
+        return self.row_stakes.take(self._coming(count), axis=0)
+
+    def _coming(self, count: int) -> Ints:
         first = min(self._played, len(self.order) - 1)
-        return self.cells.take(self.order[first : first + count], axis=0)
+        return self.order[first : first + count]
 
     def outcomes(self, count: int) -> Ints:
         self._played += count
@@ -71,6 +85,12 @@ class _Table(Source):
             raise InputError(
                 f"the table was read for the outcomes {tables.listed(self._outcome_names)}, and "
                 f"this game's are {tables.listed(game.outcome_names)}"
+            )
+        if game.stakes != self._stake_titles:
+            raise InputError(
+                f"the table was read for a game whose stakes are "
+                f"{tables.listed(self._stake_titles) or 'none'}, and this game's are "
+                f"{tables.listed(game.stakes) or 'none'}"
             )
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
@@ -98,6 +118,9 @@ class _TableCopies(Copies):
     def contexts(self) -> Floats:
         return self._table.cells.take(self._rows(), axis=0)
 
+    def stakes(self) -> Floats:
+        return self._table.row_stakes.take(self._rows(), axis=0)
+
     def play(self, last_actions: Ints, uniforms: Floats, resting: Bools | None) -> Ints:
         outcomes = self._table.sequence[self._rows()]
         self._played += 1
@@ -114,6 +137,11 @@ class Dataset(_Table):
         shuffle: Whether each episode plays the rows in a random order.
         bins: For a column of numbers, the B − 1 rising values at which outcomes 1, 2, … begin.
             The number B cuts the whole column into B parts of equal size.
+        true: The outcome that True, 1 or yes stands for, where the column's title does not say.
+        kinds: By title, "number", "category", "text" or "ignored", where the guess would be wrong.
+
+    Attributes:
+        summary: A line that gives the count of each outcome, and the columns that agents ignore.
     """
 
     def __init__(
@@ -124,6 +152,8 @@ class Dataset(_Table):
         features: Sequence[str] | None = None,
         shuffle: bool = False,
         bins: int | Sequence[float] | None = None,
+        true: str | None = None,
+        kinds: Mapping[str, str] | None = None,
     ) -> None:
         game = load_game(game)
         with located(path) if isinstance(path, str | os.PathLike) else nullcontext():
@@ -131,15 +161,29 @@ class Dataset(_Table):
             hidden = tables.column_of(table, outcome)
             if table.empty:
                 raise InputError("the table has no rows")
-            titles = _context_titles(table, str(hidden.name), features)
-            cells, words = table_cells(table[titles])
             if bins is None:
-                sequence = tables.as_indices(hidden, game.outcome_names, "outcome")
+                sequence = tables.as_indices(hidden, game.outcome_names, "outcome", true=true)
             else:
-                sequence = _binned(hidden, bins, game.n_outcomes)
+                sequence = _binned(table, str(hidden.name), bins, game.n_outcomes)
+            schema = Schema(_context_titles(table, str(hidden.name), features), kinds)
+            for title in game.stakes:
+                if title in schema and schema[title].given is None:
+                    schema.replace(Column.new(schema[title].title, NUMBER))
+            cells = schema.read(table[list(schema.titles)])
+            stakes = table_stakes(table, game.stakes, schema)
+            counters = []
             if features is None:
-                _refuse_copies(titles, cells, sequence, is_binned=bins is not None)
-        super().__init__(game, Columns(titles, cells, words), cells, sequence, shuffle)
+                _refuse_copies(schema, cells, sequence, is_binned=bins is not None)
+                counters = _counters(schema, cells, sequence, shuffle)
+        super().__init__(game, Columns(schema, cells, counters), cells, sequence, shuffle, stakes)
+        counts = zip(
+            np.bincount(sequence, minlength=game.n_outcomes), game.outcome_names, strict=True
+        )
+        parts = [f"{count:,} {shown(name)}" for count, name in counts]
+        ignored = [t for t, kind in schema.kinds.items() if kind == IGNORED or t in counters]
+        self.summary = f"{len(table):,} rows: {', '.join(parts[:12])}{', …' * (len(parts) > 12)}."
+        if ignored:
+            self.summary += f" Ignored columns: {tables.listed(ignored)}."
 
 
 def _context_titles(table: pd.DataFrame, outcome: str, features: Any) -> list[str]:
@@ -152,13 +196,8 @@ def _context_titles(table: pd.DataFrame, outcome: str, features: Any) -> list[st
     return titles
 
 
-def _binned(column: pd.Series[Any], bins: Any, outcomes: int) -> Ints:
-    numbers = table_cells(column.to_frame("outcome"))[0][:, 0]
-    if (wrong := np.flatnonzero(~(numbers < WORD))).size:
-        cause = "missing" if np.isnan(numbers[wrong[0]]) else shown(column.iloc[wrong[0]])
-        raise InputError(
-            f"{tables.place(column, wrong[0])}: the outcome is {cause}, and bins needs a number"
-        )
+def _binned(table: pd.DataFrame, title: str, bins: Any, outcomes: int) -> Ints:
+    numbers = column_numbers(table, title, needed_as="the outcome")
     if np.ndim(bins) == 0:
         if as_count(bins, "bins") != outcomes:
             raise InputError(f"bins is {shown(bins)}, but the game has {outcomes} outcomes")
@@ -180,16 +219,9 @@ def _binned(column: pd.Series[Any], bins: Any, outcomes: int) -> Ints:
     return cuts.searchsorted(numbers, side="right")
 
 
-def _refuse_copies(titles: list[str], cells: Floats, sequence: Ints, is_binned: bool) -> None:
-    """Refuse a column that is the outcome under other names, or the number that was binned."""
-    present, counts = np.unique(sequence, return_counts=True)
-    if len(sequence) - counts.max() < _LEAST_ROWS_APART:
-        return
-    groups = present.searchsorted(sequence)
-    for title, column in zip(titles, cells.T, strict=True):
-        if _is_copy(column[:1000], groups[:1000], is_binned) and _is_copy(
-            column, groups, is_binned
-        ):
+def _refuse_copies(schema: Schema, cells: Floats, sequence: Ints, is_binned: bool) -> None:
+    for title, column in zip(schema.titles, cells.T, strict=True):
+        if leaks.is_copy(column, sequence, is_binned):
             raise InputError(
                 f"the column {shown(title)} copies the outcome, so a back-test with it would "
                 "prove nothing; list the columns to use in features=, with this one only if it "
@@ -197,18 +229,27 @@ def _refuse_copies(titles: list[str], cells: Floats, sequence: Ints, is_binned: 
             )
 
 
-def _is_copy(column: Floats, groups: Ints, is_binned: bool) -> bool:
-    """Whether no two outcomes share a value, and each has one value or, if binned, one range."""
-    is_filled = ~np.isnan(column)
-    if is_filled.mean() > 0.5 and len(np.unique(groups[is_filled])) == len(np.unique(groups)):
-        column, groups = column[is_filled], groups[is_filled]
-    column, size = np.nan_to_num(column, nan=-WORD), groups.max() + 1
-    lows, highs = np.full(size, np.inf), np.full(size, -np.inf)
-    np.minimum.at(lows, groups, column)
-    np.maximum.at(highs, groups, column)
-    lows, highs = np.sort(lows[lows < np.inf]), np.sort(highs[highs > -np.inf])
-    are_apart = (highs[:-1] < lows[1:]).all()
-    return bool(are_apart and (is_binned or (lows == highs).all()))
+def _counters(schema: Schema, cells: Floats, sequence: Ints, shuffle: bool) -> list[str]:
+    """The columns that only number the rows. Those that would give outcomes away are emptied."""
+    counters = []
+    for title, column in zip(schema.titles, cells.T, strict=True):
+        if schema[title].given is not None or schema[title].kind != NUMBER:
+            continue
+        is_clock = schema[title].unit == "date" and leaks.only_rises(column)
+        in_blocks = (
+            np.count_nonzero(np.diff(sequence)) < len(np.unique(sequence)) < len(column) / 10
+        )
+        is_serial = in_blocks and leaks.only_rises(column) and leaks.is_serial(column)
+        if not (is_serial or leaks.is_counter(column) or (is_clock and (in_blocks or not shuffle))):
+            continue
+        counters.append(title)
+        if leaks.is_grouped(sequence[column.argsort(kind="stable")]) and (
+            shuffle or not leaks.only_rises(column)
+        ):
+            schema[title].warn(leaks.COUNTER + f"kinds={{{title!r}: 'number'}}")
+            schema.replace(Column.new(title, IGNORED))
+            column[:] = np.nan
+    return counters
 
 
 class Synthetic(_Table):
@@ -239,7 +280,10 @@ class Synthetic(_Table):
         self._laws = read_only(odds / odds.sum(axis=1, keepdims=True))
         sequence = (cumulative(self._laws) <= rng.random((rows, 1))).sum(axis=1)
         columns = Columns([f"x{i}" for i in range(features)])
-        super().__init__(game, columns, cells, sequence, True)
+        stakes = np.zeros((rows, 0))
+        if game.stakes:
+            stakes = table_stakes(columns.schema.frame(cells), game.stakes)
+        super().__init__(game, columns, cells, sequence, True, stakes)
 
     def laws(self) -> Floats:
         return np.asarray(self._laws[self.order])

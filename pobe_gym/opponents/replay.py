@@ -15,7 +15,7 @@ from pobe_gym.games import Game
 from pobe_gym.inputs import tables
 from pobe_gym.inputs.checks import as_list, located, shown
 from pobe_gym.inputs.files import FilePath
-from pobe_gym.inputs.parsing import GAPS, Names, fold, typed_number
+from pobe_gym.inputs.parsing import ANSWERS, GAPS, Names, fold, typed_number
 from pobe_gym.opponents.base import ObliviousOpponent
 
 if TYPE_CHECKING:
@@ -31,6 +31,7 @@ class Replay(ObliviousOpponent):
         column: The title of the outcomes' column, or its position from 0, if there are several.
         header: Whether the file's first line holds titles. It is needed only where that line
             could as well be an outcome.
+        true: The outcome that True, 1 or yes stands for, where the column's title does not say.
     """
 
     def __init__(
@@ -40,6 +41,7 @@ class Replay(ObliviousOpponent):
         path: FilePath | None = None,
         column: str | int | None = None,
         header: bool | None = None,
+        true: str | None = None,
     ) -> None:
         if (outcomes is None) == (path is None):
             raise InputError("give either outcomes or path")
@@ -54,7 +56,13 @@ class Replay(ObliviousOpponent):
                 entries = _file_entries(Names(game.outcome_names), path, column, header)
             if len(entries) == 0:
                 raise InputError("there are no outcomes")
-            self.sequence = tables.as_indices(entries, game.outcome_names, "outcome")
+            self.sequence = tables.as_indices(
+                entries,
+                game.outcome_names,
+                "outcome",
+                true=true,
+                may_be_indices=column is None or not _has_answers(entries),
+            )
         self.length = len(self.sequence)
 
     def draw_mixes(self, uniforms: Floats) -> Floats:
@@ -63,6 +71,10 @@ class Replay(ObliviousOpponent):
 
     def schedule(self, rounds: Ints) -> Ints:
         return self.sequence.take(rounds, mode="clip")
+
+
+def _has_answers(entries: pd.Series[Any]) -> bool:
+    return any(fold(entry) in ANSWERS for entry in entries.head(100))
 
 
 def _chosen(table: pd.DataFrame, column: str | int | None) -> pd.Series[Any]:

@@ -73,6 +73,10 @@ class Source(ABC):
         """
         return np.zeros((count, 0))
 
+    def stakes(self, count: int) -> Floats:
+        """The stakes (count, K) of the coming rounds, in a game that has any."""
+        return np.zeros((count, 0))
+
     def laws(self) -> Floats | None:
         """Each round's mix of outcomes given its context, (T, B), if there is one to state."""
         return None
@@ -106,6 +110,10 @@ class Copies(ABC):
 
     def contexts(self) -> Floats:
         """The cells (N, C) of each copy's coming context."""
+        return np.zeros((len(self.lengths), 0))
+
+    def stakes(self) -> Floats:
+        """The stakes (N, K) of each copy's coming round."""
         return np.zeros((len(self.lengths), 0))
 
 
@@ -154,6 +162,9 @@ class _SeparateCopies(Copies):
 
     def contexts(self) -> Floats:
         return np.concatenate([source.contexts(1) for source in self._sources])
+
+    def stakes(self) -> Floats:
+        return np.concatenate([source.stakes(1) for source in self._sources])
 
     def play(self, last_actions: Ints, uniforms: Floats, resting: Bools | None) -> Ints:
         outcomes = np.zeros_like(last_actions)

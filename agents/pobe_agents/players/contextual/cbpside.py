@@ -1,7 +1,7 @@
 """CBPside and RandCBPside: CBP with a linear model of each action's signal."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -119,10 +119,11 @@ class CBPSide(ContextAgent):
         ridge: float = 0.05,
         scale: float = 1,
         columns: Sequence[str] | None = None,
+        kinds: Mapping[str, str] | None = None,
     ) -> None:
         self._plain = plain = CBP(game, alpha=alpha)
         self._ridge = as_number(ridge, "ridge", 1e-6, 1e6)
-        super().__init__(game, seed, columns)
+        super().__init__(game, seed, columns, kinds)
         self._sizes = self.game.signals.any(axis=1).sum(axis=1)
         self._scales = as_number(scale, "scale", low=0) * self._sizes
         self._norms = np.linalg.norm(plain.state.vectors, axis=1)
@@ -196,8 +197,9 @@ class RandCBPSide(CBPSide):
         levels: int = 5,
         epsilon: float = 1e-7,
         columns: Sequence[str] | None = None,
+        kinds: Mapping[str, str] | None = None,
     ) -> None:
-        super().__init__(game, seed, alpha, ridge, scale, columns)
+        super().__init__(game, seed, alpha, ridge, scale, columns, kinds)
         self.rng = generator(seed, Stream.AGENT)
         self._levels = np.linspace(0, 1, as_count(levels, "levels", 2, 10_000))
         self._sigma = as_number(sigma, "sigma", low=1e-6)

@@ -1,7 +1,6 @@
 """What an analyst would try first: fit a scikit-learn classifier to the labels that were seen."""
 
-from collections.abc import Sequence
-from importlib.util import find_spec
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +19,6 @@ from pobe_gym.contexts.features import (
     note_row,
     take_row,
 )
-from pobe_gym.errors import MissingExtraError
 from pobe_gym.games import GameLike
 from pobe_gym.inputs.checks import as_count, shown
 from pobe_gym.inputs.registry import Registry
@@ -121,6 +119,7 @@ class Greedy(ContextAgent):
         model: Any = "logistic",
         explore: int = 20,
         columns: Sequence[str] | None = None,
+        kinds: Mapping[str, str] | None = None,
     ) -> None:
         game = load_game(game)
         self._shows = (np.count_nonzero(game.signals, axis=1) <= 1).all(axis=1)
@@ -130,7 +129,7 @@ class Greedy(ContextAgent):
         self._explore = as_count(explore, "explore", high=_MOST_LABELS)
         self._seed = int(generator(seed, Stream.AGENT).integers(2**31))
         self._given, self.model, self._fitted = model, _classifier(model, self._seed), 0
-        super().__init__(game, seed, columns)
+        super().__init__(game, seed, columns, kinds)
 
     def new_state(self, columns: int) -> State:
         features = new_features(columns, curved=False)
@@ -190,14 +189,13 @@ class ExploreThenCommit(Greedy):
         model: Any = "logistic",
         explore: int = 300,
         columns: Sequence[str] | None = None,
+        kinds: Mapping[str, str] | None = None,
     ) -> None:
-        super().__init__(game, seed, model, explore, columns)
+        super().__init__(game, seed, model, explore, columns, kinds)
 
 
 def _classifier(model: Any, seed: int) -> Any:
     """An unfitted copy of `model`, seeded unless it has a seed."""
-    if find_spec("sklearn") is None:
-        raise MissingExtraError.of("an agent over a classifier", "sklearn")
     from sklearn.base import clone
 
     if isinstance(model, str):

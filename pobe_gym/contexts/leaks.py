@@ -1,0 +1,93 @@
+"""Find the columns that give the answer away: copies of it, and counts of the rows."""
+
+import math
+
+import numpy as np
+
+from pobe_gym.arrays import Floats, Ints
+from pobe_gym.contexts.cells import WORD
+
+_LEAST_ROWS_APART = 10  # With fewer rows outside the commonest answer, a match may be chance.
+_SLIPS = 0.02  # Of those rows: how many a copy may get wrong.
+_WORDS_AN_ANSWER = 10
+_FIRST_LOOK = 2000
+
+COUNTER = (
+    "it is ignored, since it seems only to number rows that are grouped by their result; if it "
+    "is a real feature, give "
+)
+
+
+def is_copy(column: Floats, answers: Ints, is_binned: bool = False) -> bool:
+    """Whether cells (N,) are the answers (N,) in other words, or the number that was binned.
+
+    A copy may have gaps, several words for one answer, or a few slips. So may be a column that is
+    empty or zero for exactly one of two answers, such as the day of a default.
+    """
+    counts = np.bincount(answers)
+    if len(answers) - counts.max(initial=0) < _LEAST_ROWS_APART:
+        return False
+    if len(answers) > _FIRST_LOOK:  # Most columns are soon seen to be none.
+        rows = np.linspace(0, len(answers) - 1, _FIRST_LOOK).astype(int)
+        rare = np.flatnonzero(answers != counts.argmax())
+        rows = np.union1d(rows, rare[:: 1 + len(rare) // _FIRST_LOOK])
+        if not _matches(column[rows], answers[rows], is_binned, 10 * _SLIPS):
+            return False
+    return _matches(column, answers, is_binned, _SLIPS)
+
+
+def _matches(column: Floats, answers: Ints, is_binned: bool, slips: float) -> bool:
+    is_filled, present = ~np.isnan(column), len(np.unique(answers))
+    values, groups, sizes = np.unique(column, return_inverse=True, return_counts=True)
+    if present == 2 and _tells(groups == sizes.argmax(), answers, slips):
+        return True
+    if is_filled.mean() > 0.5 and len(np.unique(answers[is_filled])) == present:
+        groups, answers = groups[is_filled], answers[is_filled]
+    are_apart = is_binned and values[0] < WORD and _tells(groups, answers, 0)
+    if are_apart and np.count_nonzero(np.diff(answers[groups.argsort()])) < present:
+        return True
+    most = _WORDS_AN_ANSWER * present if values[0] >= WORD else present + 1
+    return len(np.unique(groups)) <= min(most, len(groups) / 5) and _tells(groups, answers, slips)
+
+
+def _tells(groups: Ints, answers: Ints, slips: float) -> bool:
+    """Whether each group's commonest answer is right for nearly all of its rows."""
+    size = answers.max() + 1
+    counts = np.bincount(groups * size + answers, minlength=(groups.max() + 1) * size)
+    wrong = len(answers) - counts.reshape(-1, size).max(axis=1).sum()
+    return bool(wrong <= slips * (len(answers) - np.bincount(answers).max()))
+
+
+def is_counter(column: Floats) -> bool:
+    """Whether cells (N,) number the rows, in any order and perhaps with holes.
+
+    Such whole numbers never repeat, although they lie so close that chance would have repeated
+    ten or more of them.
+    """
+    for part in (column[:_FIRST_LOOK], column):
+        if len(part) < 30 or not (np.abs(part) < 2**62).all() or (part % 1).any():
+            return False
+        steps = np.diff(np.sort(part)).astype(np.int64)
+        if not steps.all():
+            return False
+    return bool(len(column) >= 30 * np.median(steps) / np.gcd.reduce(steps))
+
+
+def is_serial(column: Floats) -> bool:
+    """Whether cells (N,) are whole numbers that never repeat."""
+    return bool((column < WORD).all() and not (column % 1).any()) and len(np.unique(column)) == len(
+        column
+    )
+
+
+def only_rises(column: Floats) -> bool:
+    """Whether the numbers among cells (N,) follow the order of the rows, up or down."""
+    steps = np.diff(column[column < WORD])
+    return bool(steps.any() and ((steps >= 0).all() or (steps <= 0).all()))
+
+
+def is_grouped(answers: Ints) -> bool:
+    """Whether neighbouring answers agree more often than chance allows, by five deviations."""
+    chance = np.square(np.bincount(answers) / len(answers)).sum()
+    changes, expected = np.count_nonzero(np.diff(answers)), (1 - chance) * (len(answers) - 1)
+    return bool(changes < expected - 5 * (1 - chance) * math.sqrt(len(answers)))
