@@ -1,6 +1,7 @@
 """`pobe compare` and `pobe report`."""
 
 import hashlib
+import re
 import sys
 from contextlib import nullcontext
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 from click import argument, command, option
 
 from pobe_gym.inputs.checks import as_count, located
+from pobe_gym.inputs.delays import as_delay
 
 _LISTS: dict[str, Any] = {"multiple": True, "metavar": "SPEC"}
 
@@ -21,7 +23,11 @@ _LISTS: dict[str, Any] = {"multiple": True, "metavar": "SPEC"}
 @option("--horizon", metavar="N", help="Rounds per run: 10,000, or a replay's length.")
 @option("--seeds", type=int, help="Runs per agent and case: 20.")
 @option("--rl-seeds", type=int, help="How many of those the RL agents run.")
-@option("--delay", metavar="N", help="Each signal comes this many rounds late: 0.")
+@option(
+    "--delay",
+    metavar="N",
+    help="""Rounds until a signal comes: 0. By signal: '{"repaid": [600, 1200], "default": 100}'""",
+)
 @option("--batch", metavar="N", help="Signals come together every so many rounds: 1.")
 @option(
     "--convex-regret/--no-convex-regret",
@@ -49,9 +55,14 @@ def compare(experiment: Path | None, scheduler: str | None, **given: Any) -> Non
     from pobe_agents.report.terminal import print_ranking
 
     given |= {key: list(given[key]) or None for key in ("games", "agents", "opponents")}
-    for key, low in (("horizon", 1), ("delay", 0), ("batch", 1)):
+    for key, low in (("horizon", 1), ("batch", 1)):
         if given[key] is not None:
             given[key] = as_count(given[key].replace(",", ""), f"--{key}", low)
+    if (delay := given["delay"]) is not None:
+        with located("--delay"):
+            given["delay"] = as_delay(
+                delay if re.search(r"[\[{]", delay) else delay.replace(",", "")
+            )
     settings = overridden(read_experiment(experiment) if experiment else {}, given)
     running = {key: settings.pop(key) for key in ("jobs", "report", "out") if key in settings}
     settings.setdefault("full_information", True)

@@ -20,7 +20,7 @@ def compare(
     horizon: int | None = None,
     seeds: int | Iterable[int] | None = None,
     rl_seeds: int | None = None,
-    delay: int = 0,
+    delay: Any = 0,
     batch: int = 1,
     convex_regret: bool | None = None,
     full_information: bool | None = None,
@@ -46,7 +46,8 @@ def compare(
         horizon: Rounds per run; by default a replay's length, and otherwise 10,000.
         seeds: A count, or a list of seeds; by default 20.
         rl_seeds: How many of those the RL baselines run; by default all.
-        delay: Each signal reaches the agent this many rounds late.
+        delay: How many rounds late each signal reaches the agent: a number, a pair [low, high]
+            to draw from, or a mapping from signals to either, as in `run`.
         batch: Signals reach the agent together, every so many rounds.
         convex_regret: Force that column on or off; by default the game's size decides.
         full_information: With contexts, whether to also run a model that sees every outcome,

@@ -21,6 +21,7 @@ from pobe_agents.scoring.record import FORMAT, CaseRecord, EntrantRecord, Record
 from pobe_gym import Game, InputError, PobeError, UnfitGameError
 from pobe_gym.errors import MissingExtraError
 from pobe_gym.inputs.checks import as_count, located, shown
+from pobe_gym.inputs.delays import delay_ranges
 from pobe_gym.opponents import length_of
 
 INFORMED = "contextual_full"
@@ -65,7 +66,7 @@ def make_plan(
     horizon: int | None = None,
     seeds: Any = None,
     rl_seeds: int | None = None,
-    delay: int = 0,
+    delay: Any = 0,
     batch: int = 1,
     convex_regret: bool | None = None,
     full_information: bool = False,
@@ -90,6 +91,7 @@ def make_plan(
         game = participants.games[label := participants.game(cell.game)]
         players = [*map(participants.agent, cell.agents)]
         with located(label):
+            delay_ranges(timing.delay, game.signal_names)  # Refuses a misspelt signal.
             rival = participants.opponent(cell.opponent, game)
         players = players or [
             *map(participants.agent, default_agents(game, rival.has_contexts, is_demo))

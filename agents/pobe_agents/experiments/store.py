@@ -97,7 +97,7 @@ class Store:
 
     def write_job(self, key: str, data: JobData) -> None:
         """Store a finished job."""
-        write_whole(self._job_path(key), json.dumps(data))
+        write_whole(self._job_path(key), json.dumps(data), sync=False)  # See `read_job`.
 
     def _job_path(self, key: str) -> Path:
         if not _KEY.fullmatch(key):
