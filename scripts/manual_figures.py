@@ -55,8 +55,10 @@ def regret_figure() -> Figure:
     """The tutorial's comparison."""
     agents = ["certificate", "lms", "convex", "uniform"]
     results = compare(["treatment"], agents, ["stationary(q=[0.8, 0.2])"], jobs=1)
-    figure = Figure(figsize=(6.4, 3), layout="constrained")
-    results.plot("pobe_regret", ax=figure.subplots())
+    figure = Figure(figsize=(7.5, 3), layout="constrained")
+    left, right = figure.subplots(1, 2)
+    results.plot("pobe_regret", ax=left)
+    results.only(agents=agents[:2]).plot("pobe_regret", ax=right)
     return figure
 
 
