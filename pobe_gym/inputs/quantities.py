@@ -5,12 +5,16 @@ Germany. `parse` gives both, and leaves the choice to the column that holds the 
 """
 
 import math
+import numbers
 import re
 import unicodedata
 from contextlib import suppress
 from datetime import UTC, datetime, time
+from decimal import Decimal
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from pobe_gym.inputs.parsing import fold, marked_number, signed
 
@@ -99,6 +103,14 @@ def parse(text: str) -> Quantity | None:
     return _amount(text) or _duration(word)
 
 
+def number_in(value: Any) -> float:
+    """The amount in a value that has no column to go by, or NaN. 1,200 is over a thousand."""
+    if isinstance(value, numbers.Real | Decimal | np.bool_):
+        return float(value)
+    found = parse(value) if isinstance(value, str) else None
+    return math.nan if found is None or found.unit == "date" else found.values[found.style or POINT]
+
+
 def _amount(text: str) -> Quantity | None:
     parts = _AMOUNT.fullmatch(signed(" ".join(unicodedata.normalize("NFKC", text).split())))
     if parts is None:
@@ -154,14 +166,14 @@ def _date(form: str, day: str, rest: str) -> Quantity:
 def _midnights(form: str, day: str) -> tuple[float, float]:
     from dateutil.parser import parse
 
-    numbers = [int(part) for part in re.findall(r"\d+", day)]
+    parts = [int(part) for part in re.findall(r"\d+", day)]
     if form == "iso":
-        orders = [(*numbers, 1)[:3]] * 2
+        orders = [(*parts, 1)[:3]] * 2
     elif form == "named":
         found = parse(day, default=datetime(2000, 1, 1), dayfirst=True)
-        orders = [(numbers[-1], found.month, found.day)] * 2
+        orders = [(parts[-1], found.month, found.day)] * 2
     else:
-        first, second, year = numbers
+        first, second, year = parts
         orders = [(year, first, second) if form == "either" else (year, second, first)]
         orders.append((year, second, first))
     seconds = [math.nan, math.nan]

@@ -1,144 +1,41 @@
-"""The one reader of users' tables: CSV files as people save them, and DataFrames.
+"""Users' tables, from CSV files and DataFrames: their titles, and columns of a game's names.
 
-A table read from a file is indexed by line, so that a message can say where a cell stands.
 pandas is imported on first use.
 """
 
 from __future__ import annotations
 
-import csv
-import io
 import os
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from itertools import islice
-from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from pobe_gym.arrays import Ints
 from pobe_gym.errors import InputError
 from pobe_gym.inputs.checks import shown
-from pobe_gym.inputs.files import FilePath, opened, read_text, tidy_name
+from pobe_gym.inputs.csv_files import read_cells as read_cells
+from pobe_gym.inputs.csv_files import read_rows
+from pobe_gym.inputs.files import tidy_name
 from pobe_gym.inputs.parsing import ANSWERS, GAPS, Names, fold, typed_number
-from pobe_gym.limits import MAX_TABLE_BYTES
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_SAMPLE_LINES = 200
-_SEPARATORS = "\t;|,"
-_NO_SEPARATOR = "\x1f"
 _BITS: dict[float | None, bool] = {0.0: False, 1.0: True}
 _NO_OUTCOME = (
     ". A back-test needs every row's outcome, and leaving out the rows that have none would "
     "flatter it. If an earlier rule hid some outcomes, use estimate() or pobe estimate on its log"
 )
-_CODE = re.compile(r"0\d+")
-
-
-class _Layout(NamedTuple):
-    """How a file is written, as its first lines show."""
-
-    separator: str
-    decimal: str
-    title_lines: int
-    first_row: list[str]
-    width: int
-    codes: set[int]
-
-
-def _layout(lines: list[str], separators: str = _SEPARATORS) -> _Layout:
-    """The separator that splits most lines alike, the decimal mark, and where the table starts."""
-
-    def split(separator: str) -> list[list[str]]:
-        try:
-            return list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
-        except csv.Error as error:
-            raise InputError(f"this is not a table: {error}") from None
-
-    def agreement(separator: str) -> int:
-        widths = Counter(len(row) for row in split(separator) if len(row) > 1)
-        return max(widths.values(), default=0)
-
-    separator = max(separators, key=agreement)
-    rows = split(separator)
-    extents = [max((i for i, cell in enumerate(row, 1) if cell.strip()), default=0) for row in rows]
-    if not any(extents):
-        raise InputError("the file is empty")
-    usual = Counter(filter(None, reversed(extents))).most_common(1)[0][0]
-    is_remark = [len(row) > 0 and row[0].startswith("# ") for row in rows]
-    # A title fills a cell or two, and the header reaches as far as the rows below it.
-    starts = (i for i, n in enumerate(extents) if n >= min(usual, 3) and not is_remark[i])
-    start = next(starts, 0) if usual > 1 else 0
-    if usual > 1 and start > 0 and is_remark[start - 1] and extents[start - 1] == usual:
-        start -= 1  # np.savetxt writes its header as a remark.
-        rows[start][0] = rows[start][0].removeprefix("# ")
-    cells = {cell.strip() for row in rows[start:] for cell in row[:50]}
-    marks = Counter(
-        max(".,", key=cell.rfind)
-        for cell in cells
-        if ("." in cell or "," in cell)
-        and (number := typed_number(cell, ".")) is not None
-        and number == typed_number(cell, ",")
-    )
-    has_commas = (marks[","], separator == ";") > (marks["."], False)
-    first_row = [tidy_name(cell) for cell in rows[start]]
-    codes = {i for row in rows[start + 1 :] for i, cell in enumerate(row) if _CODE.fullmatch(cell)}
-    decimal = "," if has_commas else "."
-    return _Layout(separator, decimal, start, first_row, max(map(len, rows)), codes)
-
-
-def _parse(stream: TextIO, layout: _Layout, skipped: int, **options: Any) -> pd.DataFrame:
-    import pandas as pd
-
-    try:
-        table: pd.DataFrame = pd.read_csv(
-            stream,
-            sep=layout.separator,
-            names=range(layout.width),
-            skiprows=skipped,
-            skip_blank_lines=False,
-            skipinitialspace=True,
-            keep_default_na=False,
-            **options,
-        )
-    except pd.errors.ParserError as error:
-        cause = str(error).rpartition("error: ")[2].strip()
-        raise InputError(f"the rows do not line up: {cause}") from None
-    table.index = pd.RangeIndex(skipped + 1, skipped + 1 + len(table), name="line")
-    return table
-
-
-def read_cells(path: FilePath, names: Names | None = None) -> pd.DataFrame:
-    """Every cell of a CSV file as text, the header included, with "" for an empty one.
-
-    Title lines and empty columns are left out, and so are empty rows unless there is only one
-    column. A file whose lines are `names` has one column, even if those names hold commas.
-    """
-    text = read_text(path).rstrip()
-    lines = list(islice(io.StringIO(text), _SAMPLE_LINES))
-    is_list = names is not None and any(
-        names.named(line) is not None for line in lines if set(line.strip()) & set(_SEPARATORS)
-    )
-    layout = _layout(lines, _NO_SEPARATOR if is_list else _SEPARATORS)
-    cells = _parse(io.StringIO(text), layout, layout.title_lines, dtype=object, na_filter=False)
-    cells.iloc[0, : len(layout.first_row)] = layout.first_row
-    for key in cells:
-        cells[key] = cells[key].map({cell: cell.strip() for cell in cells[key].unique()})
-    filled = cells != ""
-    cells = cells.loc[:, filled.any()]
-    cells.attrs["decimal"] = layout.decimal
-    return cells if cells.shape[1] == 1 else cells[filled.any(axis=1)]
 
 
 def read_table(source: Any) -> pd.DataFrame:
     """A table with a header, from a CSV file, a DataFrame, or a mapping of columns.
 
-    The titles are text. A file's numbers are numbers, however they were typed, and its empty
-    cells are NaN. Words such as NA, and codes such as 007, stay text: `values.cell_value` says
-    what they mean.
+    The titles are text. A file's empty cells are NaN, and its rows are indexed by line. Its
+    columns stay text unless they hold plain numbers: a `Schema` says what they mean.
     """
     import pandas as pd
 
@@ -150,26 +47,7 @@ def read_table(source: Any) -> pd.DataFrame:
         return _titled(table, [tidy_name(title) for title in table.columns])
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"a table is a DataFrame or the path of a CSV file, not {shown(source)}")
-    with opened(source, MAX_TABLE_BYTES) as stream:
-        layout = _layout(list(islice(stream, _SAMPLE_LINES)))
-        stream.seek(0)
-        options = {"decimal": layout.decimal, "na_values": [""], "low_memory": False}
-        options["dtype"] = dict.fromkeys(layout.codes, object)
-        table = _parse(stream, layout, layout.title_lines + 1, **options)
-    for key in table.select_dtypes(exclude=["number", "bool"]):
-        cells = table[key].dropna().unique()
-        if key not in layout.codes:
-            table[key] = table[key].map({cell: _typed(cell, layout.decimal) for cell in cells})
-    if (is_empty := table.isna().all(axis=1)).any():
-        table = table[~is_empty]
-    return _titled(table, layout.first_row)
-
-
-def _typed(cell: Any, decimal: str) -> Any:
-    if not isinstance(cell, str):
-        return cell
-    number = typed_number(cell, decimal)
-    return (cell.strip() or np.nan) if number is None else number
+    return _titled(*read_rows(source))
 
 
 def with_header(cells: pd.DataFrame) -> pd.DataFrame:

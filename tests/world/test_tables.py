@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 from pobe_gym import InputError, load_game, wrappers
+from pobe_gym.contexts.stakes import column_numbers
 from pobe_gym.inputs.parsing import typed_number
 from pobe_gym.inputs.tables import as_indices, read_table
 from pobe_gym.opponents import Replay
@@ -130,7 +131,7 @@ def test_a_column_of_a_wider_table(tmp_path):
 def test_a_table_as_people_save_it(tmp_path, text):
     table = read_table(saved(tmp_path, text))
     assert list(table.columns) == ["sum", "home"]
-    np.testing.assert_array_equal(table["sum"].to_numpy(float), [1200.5, np.nan, -3])
+    np.testing.assert_array_equal(column_numbers(table, "sum"), [1200.5, np.nan, -3])
     assert table["home"].tolist() == ["rent", "own", "NA"]
 
 
@@ -139,13 +140,44 @@ def test_a_table_as_people_save_it(tmp_path, text):
     [
         ("a,b\n1,2\n3,4\n1,5,2\n", r"line 4 \(row 3\) has a value in column 3"),
         ("a,b\n" + "1,2\n" * 300 + "1,5,2\n", "line 302"),
+        ('a,b\n1,x\n2,"x\n' + "3,y\n" * 300 + '4,y"\n5,x\n', "line 3 is closed only on line 304"),
+        ('a,b,c\nx,1,2\n"y,3,4\n"z,5,6\n', "line 3 is closed only on line 4"),
+        ('a,b,c\n1,x,2\n2,"x,3\n' + "3,y,4\n" * 9 + '4,y,5"\n', "line 3 is closed only"),
         ("a,a\n1,2\n", "2 columns have the title 'a'"),
-        ('a,b\n1,2\n"3,4\n', "do not line up"),
+        ('a,b\n1,2\n"3,4\n', "a quote on line 3 is never closed"),
     ],
 )
 def test_a_broken_table_names_its_cause(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         read_table(saved(tmp_path, text))
+
+
+@pytest.mark.parametrize("title", ["Loans, March 2024", "Loans, as of March 4, 2024", "Loans,\n"])
+@pytest.mark.parametrize("row", ["{},rent", "{},rent,7", "flat,rent", "flat,rent,a{}"])
+def test_a_title_that_holds_the_separator_is_no_header(tmp_path, title, row):
+    header = ["a", "b", "c"][: row.count(",") + 1]
+    lines = [title, ",".join(header), *(row.format(i) for i in range(20))]
+    table = read_table(saved(tmp_path, "\n".join(lines)))
+    assert (list(table.columns), len(table)) == (header, 20)
+
+
+def test_a_first_row_of_rare_words_is_no_header(tmp_path):
+    text = "income,result\nunknown,repaid\n" + "5,repaid\n6,default\n" * 9
+    assert list(read_table(saved(tmp_path, text)).columns) == ["income", "result"]
+
+
+def test_a_late_trailing_comma_and_text_that_spans_lines_lose_nothing(tmp_path):
+    text = "note,result\n" + "a,x\n" * 400 + '"Dear Sir, hello\nyours, Al",y\nb,x,\nc,y,,\n'
+    table = read_table(saved(tmp_path, text))
+    assert table["note"].tolist()[-3:] == ["Dear Sir, hello\nyours, Al", "b", "c"]
+    assert table.index.tolist()[-3:] == [402, 404, 405]
+
+
+def test_floats_come_back_from_a_file_to_the_last_bit(tmp_path):
+    frame = pd.DataFrame(np.random.default_rng(0).lognormal(0, 9, (500, 2)), columns=["a", "b"])
+    frame.loc[:300, "b"] = 1
+    frame.to_csv(tmp_path / "t.csv", index=False)
+    assert np.array_equal(read_table(tmp_path / "t.csv"), frame)
 
 
 def test_the_decimal_mark_settles_only_what_is_ambiguous():
