@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from manual_tables import DOCS, publish, table
-from pobe_agents.report.digits import number
+from pobe_agents.report.number_format import number
 from pobe_agents.report.style import COLOURS, SETTINGS
 from pobe_agents.scoring.statistics import mean_and_margin
 from pobe_gym import classify

@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 from manual_tables import DOCS, publish, table
 from pobe_agents import evaluate, make_agent, worst_case
 from pobe_agents.cli.train_command import DEFAULT_STEPS
-from pobe_agents.report.digits import number
+from pobe_agents.report.number_format import number
 from pobe_agents.report.style import COLOURS, SETTINGS
 from pobe_agents.rl.observations import observing
 from pobe_agents.rl.saved import SavedModel

@@ -14,7 +14,7 @@ from gymnasium.vector import VectorEnv
 from pobe_agents.copying import reseeded
 from pobe_agents.registry import AGENTS
 from pobe_agents.rl.episodes import Episodes, Scores, episode_lengths, start_episodes
-from pobe_agents.rl.isolation import borrowed_generators
+from pobe_agents.rl.global_state import seeded_globals
 from pobe_agents.rl.layers import (
     attribute,
     each_copy,
@@ -96,7 +96,7 @@ def evaluate(policy: Any, env: Any, episodes: int = 20, seed: int = 0) -> Evalua
     rows: list[Scores] = []
     torch_seed = int(rng.integers(2**32))
     with (
-        borrowed_generators(torch_seed) if sys.modules.get("torch") else nullcontext(),
+        seeded_globals(torch_seed) if sys.modules.get("torch") else nullcontext(),
         frozen_statistics(env, _own_normaliser(policy)),
     ):
         while len(rows) < episodes:

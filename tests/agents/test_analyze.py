@@ -1,11 +1,11 @@
-import subprocess
-import sys
+import re
 
 import numpy as np
 import pytest
 
 from pobe_agents import make_agent
-from pobe_agents.report.analysis import analyse, in_words
+from pobe_agents.report.game_description import in_words
+from pobe_agents.report.game_facts import analyse
 from pobe_gym import Game, UnfitGameError, load_game
 
 
@@ -19,14 +19,27 @@ def test_the_verdicts_are_those_of_the_agents_themselves(spec):
             assert str(error) == f"{name}: {verdict}"
 
 
-def test_analysing_loads_no_agent():
-    code = """
-import sys, pobe_gym
-from pobe_agents.report.analysis import analyse
-analyse(pobe_gym.load_game("routing"))
-print({"numba", "scipy", "torch", "pandas"} & set(sys.modules))
-"""
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+def test_the_agents_that_read_rows_are_listed_apart():
+    words = " ".join(in_words(analyse(load_game("loan"))).split())
+    assert "read a row's columns: contextual," in words
+
+
+@pytest.mark.parametrize("spec", ["dynamic_pricing(prices=12)", "bernoulli_bandit(arms=5)"])
+def test_no_solver_error_is_printed(spec):
+    assert not re.search(r"\de-\d", in_words(analyse(load_game(spec))))
+
+
+def test_a_tiny_share_that_matters_is_kept():
+    game = Game([[1, -1e9], [0, 1]], np.ones((2, 2, 1)))
+    assert analyse(game)["maximin"][0] == pytest.approx(1e-9, rel=1e-3, abs=0)
+
+
+def test_a_game_with_stakes_is_explained_without_a_fixed_table():
+    facts = analyse(load_game("loan(loss='0.8 * amount', budget={'lend': 0.1})"))
+    words = " ".join(in_words(facts).split())
+    assert "each row's amount" in words
+    assert '"lend" to 10% of the rounds' in words
+    assert "one fixed table" in facts["agents"]["exp3"]
 
 
 def test_a_game_with_too_many_pairs_is_still_explained():

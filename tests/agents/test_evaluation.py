@@ -15,7 +15,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecFram
 from pobe_agents import evaluate, make_agent, run
 from pobe_agents.evaluation import _is_same_as_run
 from pobe_agents.rl import Sb3VecEnv
-from pobe_agents.rl.isolation import borrowed_generators
+from pobe_agents.rl.global_state import seeded_globals
 from pobe_gym import Game, InputError, PartialMonitoringEnv, wrappers
 from pobe_gym.seeding import Stream, generator
 
@@ -34,7 +34,7 @@ KINDS = {
 
 @pytest.fixture(autouse=True)
 def one_thread():
-    with borrowed_generators(0):
+    with seeded_globals(0):
         yield
 
 

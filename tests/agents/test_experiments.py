@@ -474,7 +474,7 @@ def test_opening_results_runs_no_code_and_refuses_what_it_cannot_read(tmp_path):
             load_results(folder)
 
 
-@pytest.mark.parametrize(("name", "rows"), [("heuillet_2024", 22), ("lattimore_2020", 6)])
+@pytest.mark.parametrize(("name", "rows"), [("heuillet_2024", 22), ("lattimore_2020", 12)])
 def test_the_papers_experiments_run(name, rows):
     settings = read_experiment(Path(__file__).parents[2] / "experiments" / f"{name}.toml")
     results = compare(**settings | {"horizon": 50, "seeds": 2, "jobs": 1, "out": None})

@@ -7,7 +7,7 @@ import pytest
 from pobe_agents import evaluate, make_agent, run
 from pobe_agents.cli.train_command import train
 from pobe_agents.rl import ShapedReward, shaping
-from pobe_agents.rl.isolation import borrowed_generators
+from pobe_agents.rl.global_state import seeded_globals
 from pobe_agents.rl.observations import observing
 from pobe_gym import InputError, load_game
 from pobe_gym.wrappers.vector import Belief
@@ -15,7 +15,7 @@ from pobe_gym.wrappers.vector import Belief
 
 @pytest.fixture(autouse=True)
 def one_thread():
-    with borrowed_generators(0):
+    with seeded_globals(0):
         yield
 
 

@@ -13,7 +13,7 @@ from scipy import stats
 from pobe_agents import JobsFailedError, compare, load_results, print_ranking, run
 from pobe_agents.engine.timing import Timing
 from pobe_agents.experiments import jobs
-from pobe_agents.report.digits import number
+from pobe_agents.report.number_format import number
 from pobe_agents.scoring.statistics import growth_exponent
 from pobe_gym import Game, InputError, load_game
 from pobe_gym.inputs.specs import Spec

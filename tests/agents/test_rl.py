@@ -15,7 +15,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecMoni
 from playing import final
 from pobe_agents import compare, evaluate, make_agent, run
 from pobe_agents.rl import RegretCallback, Sb3VecEnv
-from pobe_agents.rl.isolation import borrowed_generators
+from pobe_agents.rl.global_state import seeded_globals
 from pobe_agents.rl.observations import observing
 from pobe_agents.rl.training import learn
 from pobe_gym import InputError, load_game
@@ -26,7 +26,7 @@ LOPSIDED = ["stationary(q=[0.8, 0.2])", "stationary(q=[0.2, 0.8])"]
 
 @pytest.fixture(autouse=True)
 def one_thread():
-    with borrowed_generators(0):
+    with seeded_globals(0):
         yield
 
 

@@ -15,7 +15,7 @@ from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
 
 from pobe_agents import compare, evaluate, make_agent, run
-from pobe_agents.rl.isolation import borrowed_generators
+from pobe_agents.rl.global_state import seeded_globals
 from pobe_gym import InputError, UnfitGameError, wrappers
 
 STORED = Path(__file__).parent / "stored" / "models"
@@ -24,7 +24,7 @@ OUTCOMES = f"replay(outcomes={[1] * 10 + [0] * 40 + [1] * 20})"
 
 @pytest.fixture(autouse=True)
 def one_thread():
-    with borrowed_generators(0):
+    with seeded_globals(0):
         yield
 
 

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from playing import final
 from pobe_agents import compare, make_agent, run, worst_case
-from pobe_agents.adversary.families import Families, Plan
+from pobe_agents.adversary.opponent_space import OpponentSpace, Parameters
 from pobe_agents.adversary.search import _Search
 from pobe_agents.cli import app
 from pobe_gym import Game, load_game, make_opponent
@@ -48,8 +48,8 @@ def test_it_finds_at_least_what_a_grid_of_switches_does():
 
 
 def test_one_seeds_luck_does_not_decide_a_search_that_cannot_meet_the_whole_grid():
-    families = Families(load_game("dynamic_pricing"), 1000, shown_mix=True)
-    steady = families.spec(families.grid(np.random.default_rng(0))[40])
+    space = OpponentSpace(load_game("dynamic_pricing"), 1000, shown_mix=True)
+    steady = space.spec(space.grid(np.random.default_rng(0))[40])
 
     def play(opponent, number):
         is_lucky = number == 0 and zlib.crc32(opponent.encode()) % 8 == 0
@@ -57,7 +57,7 @@ def test_one_seeds_luck_does_not_decide_a_search_that_cannot_meet_the_whole_grid
         return SimpleNamespace(scores=lambda convex: {"pobe_regret": [regret]})
 
     search = _Search(play, 1e6, 1000, lambda spent: None)
-    assert search.winner(families, np.random.default_rng(0)) == steady
+    assert search.winner(space, np.random.default_rng(0)) == steady
 
 
 def test_the_clock_cuts_the_search_and_never_the_measurement():
@@ -93,10 +93,10 @@ def test_the_report_can_be_played_again():
     ],
 )
 def test_every_point_of_the_cube_is_an_opponent(game):
-    rng, families = np.random.default_rng(0), Families(game, 777, shown_mix=True)
-    corners = np.tile([[0.0], [1.0]], len(Plan._fields))
-    points = [*families.grid(rng)[:200], *rng.random((200, len(Plan._fields))), *corners]
-    kinds = {type(make_opponent(families.spec(point), game)).__name__ for point in points}
+    rng, space = np.random.default_rng(0), OpponentSpace(game, 777, shown_mix=True)
+    corners = np.tile([[0.0], [1.0]], len(Parameters._fields))
+    points = [*space.grid(rng)[:200], *rng.random((200, len(Parameters._fields))), *corners]
+    kinds = {type(make_opponent(space.spec(point), game)).__name__ for point in points}
     assert kinds >= {"Switching", "Reactive", "Learner", "BestResponse"}
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from pobe_agents.engine.history import History
-from pobe_agents.report.digits import number
+from pobe_agents.report.number_format import number
 from pobe_agents.scoring.statistics import mean_and_margin
 from pobe_gym import Game, envelopes
 from pobe_gym.arrays import Floats, Ints

@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.progress import Progress
 from scipy.optimize import differential_evolution
 
-from pobe_agents.adversary.families import Families, Plan
+from pobe_agents.adversary.opponent_space import OpponentSpace, Parameters
 from pobe_agents.adversary.result import WorstCase, timeline_of
 from pobe_agents.copying import reseeded
 from pobe_agents.engine.history import History
@@ -82,7 +82,7 @@ def worst_case(
 
     sample = make_agent(agent, game, 0) if isinstance(agent, str | type) else agent
     traits = traits_of(sample)
-    families = Families(game, horizon, shown_mix=traits.shares_mix)
+    space = OpponentSpace(game, horizon, shown_mix=traits.shares_mix)
     if seeds is None:
         most = _MOST_FRESH_SEEDS if hasattr(sample, "observe") else _FEWEST_FRESH_SEEDS
         seeds = max(_FEWEST_FRESH_SEEDS, min(runs // 10, most))
@@ -92,7 +92,7 @@ def worst_case(
     with Progress(console=console, transient=True, disable=hidden) as bar:
         task = bar.add_task("Searching", total=1)
         search = _Search(play, seconds, runs, lambda spent: bar.update(task, completed=spent))
-        opponent = search.winner(families, rng)
+        opponent = search.winner(space, rng)
         fresh = {
             first_seed + number: timeline_of(play(opponent, number, trajectory=True))
             for number in bar.track(numbers, description="Measuring")
@@ -138,19 +138,19 @@ class _Search:
         self._show(self._spent)
         return self._spent
 
-    def winner(self, families: Families, rng: np.random.Generator) -> str:
+    def winner(self, space: OpponentSpace, rng: np.random.Generator) -> str:
         """The spec of the opponent that looks worst after all three stages."""
-        points = {families.spec(point): point for point in families.grid(rng)}
+        points = {space.spec(point): point for point in space.grid(rng)}
         first = next(iter(points))
         self.regrets[first].append(self._regret(first, 0))
         self._started = time.monotonic()
         on_grid = self._race(list(points), _POPULATION, 0.0, _GRID_ENDS)
         seeds = min(len(self.regrets[on_grid[0]]), _MOST_SEEDS_A_POINT)
-        start = rng.random((_POPULATION + 4, len(Plan._fields)))
+        start = rng.random((_POPULATION + 4, len(Parameters._fields)))
         start[: len(on_grid)] = [points[opponent] for opponent in on_grid]
         with suppress(_StageEndedError):
             differential_evolution(
-                lambda point: -self._mean(families.spec(point), seeds, _EVOLUTION_ENDS),
+                lambda point: -self._mean(space.spec(point), seeds, _EVOLUTION_ENDS),
                 [(0, 1)] * start.shape[1],
                 strategy="currenttobest1bin",
                 maxiter=self._runs // len(start),
@@ -161,7 +161,7 @@ class _Search:
             )
         evolved = [opponent for opponent in self.regrets if opponent not in points]
         finalists = on_grid[:_FINALISTS] + self._ranked(evolved)[:_FINALISTS]
-        finalists += families.neighbours(points[on_grid[0]])
+        finalists += space.neighbours(points[on_grid[0]])
         return self._race(list(dict.fromkeys(finalists)), 1, _EVOLUTION_ENDS, _RACE_ENDS)[0]
 
     def _race(self, field: list[str], places: int, begins: float, ends: float) -> list[str]:

@@ -10,7 +10,7 @@ from pobe_agents.cli.analyze_command import analyze, list_names
 from pobe_agents.cli.compare_command import compare, report
 from pobe_agents.cli.train_command import train
 from pobe_agents.cli.worst_case_command import worst_case
-from pobe_agents.report.console import SPELL_OUT
+from pobe_agents.report.encoding import SPELL_OUT
 from pobe_gym import PobeError
 from pobe_gym.errors import RankWarning
 from pobe_gym.inputs.checks import printable

@@ -23,16 +23,17 @@ def analyze(game: str, as_json: bool, plot: Path | None) -> None:
 
     GAME is a spec or a game file. The answer gives its class, its value and what it hides.
     """
-    from pobe_agents.report.analysis import analyse, in_words
+    from pobe_agents.report.game_description import in_words
+    from pobe_agents.report.game_facts import analyse
 
     loaded = load_game(game)
     if plot is not None:
-        from pobe_agents.report.cells import cells_figure
+        from pobe_agents.report.game_figure import game_figure
         from pobe_agents.report.style import exported
         from pobe_gym.inputs.files import write_whole
 
         suffix = as_choice(plot.suffix.lower(), "picture format", (".png", ".svg", ".pdf"))
-        write_whole(plot, exported(cells_figure(loaded), suffix[1:]))
+        write_whole(plot, exported(game_figure(loaded), suffix[1:]))
     facts = analyse(loaded)
     print(json.dumps(facts) if as_json else in_words(facts))
 

@@ -11,7 +11,7 @@ from pobe_agents.experiments.grid import several
 from pobe_agents.experiments.store import RECORD, Store
 from pobe_agents.report.latex import across_cases
 from pobe_agents.scoring.cases import SCORES, Case
-from pobe_agents.scoring.findings import LABELS, Findings
+from pobe_agents.scoring.finished_runs import LABELS, FinishedRuns
 from pobe_agents.scoring.summary import COLUMNS, summary_rows
 from pobe_gym import InputError
 from pobe_gym.inputs.checks import as_choice, as_list, shown
@@ -27,7 +27,7 @@ Names = str | Iterable[str] | None
 _POOLS = {"games": {"game"}, "opponents": {"opponent"}}
 
 
-class Results(Findings):
+class Results(FinishedRuns):
     """What `compare` and `load_results` return.
 
     Rankings, summaries and plots use the seeds that all agents of a case ran. A `metric` is a

@@ -3,14 +3,14 @@
 import re
 from pathlib import Path
 
-from pobe_agents.report.exports import csv_text
-from pobe_agents.scoring.findings import Findings
+from pobe_agents.report.csv_export import csv_text
+from pobe_agents.scoring.finished_runs import FinishedRuns
 from pobe_gym.inputs.files import write_whole
 
 _EXPORT = re.compile(r"(figures|tables)/\d\d+-([a-z0-9-]*\.(?:svg|pdf|tex))")
 
 
-def write_outputs(folder: Path, findings: Findings, *, report: bool) -> None:
+def write_outputs(folder: Path, findings: FinishedRuns, *, report: bool) -> None:
     """Write `results.csv`, and with `report` the page, figures and tables."""
     write_whole(folder / "results.csv", csv_text(findings.columns()))
     if not report:

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from pobe_agents.report.wording import Scale
+from pobe_agents.report.ranking_text import ScoreFormat
 from pobe_agents.scoring.cases import GROUPS, SCORES, Case
-from pobe_agents.scoring.findings import Findings
+from pobe_agents.scoring.finished_runs import FinishedRuns
 from pobe_agents.scoring.statistics import mean_and_margin
 from pobe_gym import Game
 from pobe_gym.inputs.checks import printable
@@ -60,7 +60,9 @@ class _Cell(NamedTuple):
     text: str
 
 
-def across_cases(results: Findings, metric: str, labels: Mapping[str, str], escape: bool) -> str:
+def across_cases(
+    results: FinishedRuns, metric: str, labels: Mapping[str, str], escape: bool
+) -> str:
     """One table of all cases and agents, cut into blocks of columns that fit across the page."""
 
     def name(*parts: str, mark: str = "") -> _Cell:
@@ -89,7 +91,7 @@ def across_cases(results: Findings, metric: str, labels: Mapping[str, str], esca
 
 
 def _case_cells(case: Case, game: Game, metric: str) -> dict[str, _Cell]:
-    scale, cells = Scale(case, game, metric), {}
+    scale, cells = ScoreFormat(case, game, metric), {}
     best = {entrant.agent for entrant in case.clear_leaders(metric)}
     for entrant in case.entrants:
         mean, margin = map(float, mean_and_margin(entrant.finals(metric)))

@@ -8,21 +8,21 @@ from typing import Any, NamedTuple
 
 import jinja2
 
-from pobe_agents.report.analysis import best_pobe_exponent
-from pobe_agents.report.digits import number
-from pobe_agents.report.figures import case_figure
+from pobe_agents.report.case_figure import case_figure
+from pobe_agents.report.game_facts import best_pobe_exponent
 from pobe_agents.report.latex import ranking_table
-from pobe_agents.report.style import exported, line_styles
-from pobe_agents.report.wording import (
-    Scale,
+from pobe_agents.report.number_format import number
+from pobe_agents.report.ranking_text import (
+    ScoreFormat,
     case_title,
     conditions,
     notes,
     ranking_cells,
     seed_caption,
 )
+from pobe_agents.report.style import exported, line_styles
 from pobe_agents.scoring.cases import GROUPS, REFERENCES, SCORES, Case
-from pobe_agents.scoring.findings import Findings
+from pobe_agents.scoring.finished_runs import FinishedRuns
 from pobe_agents.scoring.statistics import FIT_DECADES
 from pobe_gym import Game
 from pobe_gym.inputs.checks import printable
@@ -45,7 +45,7 @@ class _Drawing(NamedTuple):
 class Report:
     """The report of an experiment, whose finished cases may be drawn ahead of the rest."""
 
-    def __init__(self, planned: Findings) -> None:
+    def __init__(self, planned: FinishedRuns) -> None:
         self._games, self._styles = planned.games, line_styles(planned.agents)
         self._drawn: dict[tuple[str, str], list[_Drawing]] = {}
 
@@ -68,7 +68,7 @@ class Report:
             ]
         return self._drawn[case.game, case.opponent]
 
-    def files(self, results: Findings) -> Iterator[tuple[str, str | bytes]]:
+    def files(self, results: FinishedRuns) -> Iterator[tuple[str, str | bytes]]:
         """The path and content of each export, and last of the self-contained page."""
         sections = {}
         for place, case in enumerate((case for case in results.cases if case.entrants), 1):
@@ -82,7 +82,7 @@ class Report:
         yield "report.html", _page(results, sections)
 
 
-def _page(results: Findings, sections: dict[str, _Drawing]) -> str:
+def _page(results: FinishedRuns, sections: dict[str, _Drawing]) -> str:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,
@@ -119,7 +119,7 @@ def _ranking_groups(view: Case, game: Game) -> dict[str, list[dict[str, str]]]:
     return groups
 
 
-def _overview(results: Findings, views: dict[str, Case], metric: str) -> dict[str, Any]:
+def _overview(results: FinishedRuns, views: dict[str, Case], metric: str) -> dict[str, Any]:
     """The final `metric` of the cases that it ranks, by case and agent."""
     views = {stem: view for stem, view in views.items() if view.metric == metric}
     played = {entrant.agent for view in views.values() for entrant in view.entrants}
@@ -127,7 +127,7 @@ def _overview(results: Findings, views: dict[str, Case], metric: str) -> dict[st
     agents += {REFERENCES[name]: 0 for view in views.values() for name in view.references}
 
     def cells(view: Case) -> list[dict[str, str]]:
-        scale, found = Scale(view, results.games[view.game], metric), {}
+        scale, found = ScoreFormat(view, results.games[view.game], metric), {}
         leaders = {entrant.agent for entrant in view.clear_leaders(metric)}
         for row in view.rows():
             look = "apart" if row["group"] != GROUPS[0] else "best" * (row["agent"] in leaders)

@@ -13,7 +13,7 @@ from matplotlib.ticker import EngFormatter
 
 from pobe_agents.report.style import SETTINGS, Styles, in_full, in_powers, label, line_styles
 from pobe_agents.scoring.cases import GROUPS, REFERENCES, SCORES, Case, Entrant
-from pobe_agents.scoring.findings import Findings
+from pobe_agents.scoring.finished_runs import FinishedRuns
 from pobe_agents.scoring.statistics import mean_and_margin
 from pobe_gym import Game, InputError
 
@@ -25,7 +25,7 @@ _REFERENCE_GREYS = dict(zip(REFERENCES, ("#d0d0d0", "#909090"), strict=True))
 
 
 def plot_case(
-    results: Findings, case: Case, metric: str, labels: Mapping[str, str], axes: Axes | None
+    results: FinishedRuns, case: Case, metric: str, labels: Mapping[str, str], axes: Axes | None
 ) -> Axes:
     """Draw on `axes`, or on a new figure with the legend beneath."""
     names = {e.agent: labels.get(e.agent) or legend_name(e, 50) for e in case.entrants}

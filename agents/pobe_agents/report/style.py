@@ -11,7 +11,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
-from pobe_agents.report.digits import number
+from pobe_agents.report.number_format import number
 from pobe_gym.inputs.checks import printable
 
 # The colour-blind-safe palette of Okabe and Ito, without its yellow, which is faint on white.
@@ -78,14 +78,6 @@ def in_powers(axis: Axis) -> None:
 def label(text: str, width: int = 34) -> str:
     """A user's text as a Matplotlib label that is never read as mathematics."""
     return printable(text, width).replace("$", r"\$")
-
-
-def warm_up() -> None:
-    """Load the writers and fonts that the first figure would wait for."""
-    with matplotlib.rc_context(SETTINGS):
-        (figure := Figure()).add_subplot(title="warm")
-    for suffix in ("svg", "pdf"):
-        exported(figure, suffix)
 
 
 def exported(figure: Figure, suffix: str) -> bytes:

@@ -7,15 +7,21 @@ from collections.abc import Iterator
 
 from rich.cells import cell_len
 
-from pobe_agents.report.console import SPELL_OUT
-from pobe_agents.report.wording import case_title, conditions, notes, ranking_cells, seed_caption
+from pobe_agents.report.encoding import SPELL_OUT
+from pobe_agents.report.ranking_text import (
+    case_title,
+    conditions,
+    notes,
+    ranking_cells,
+    seed_caption,
+)
 from pobe_agents.scoring.cases import GROUPS
-from pobe_agents.scoring.findings import Findings
+from pobe_agents.scoring.finished_runs import FinishedRuns
 
 _GAP = "  "
 
 
-def print_ranking(results: Findings) -> None:
+def print_ranking(results: FinishedRuns) -> None:
     """Print each case's agents, best first, with 95% intervals.
 
     Each table rests on one set of seeds. If some agents ran fewer, there is one table without
@@ -26,7 +32,7 @@ def print_ranking(results: Findings) -> None:
         print(line.encode(encoding, SPELL_OUT).decode(encoding))
 
 
-def _lines(results: Findings, width: int) -> Iterator[str]:
+def _lines(results: FinishedRuns, width: int) -> Iterator[str]:
     def wrapped(text: str) -> list[str]:
         return textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)
 

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from pobe_agents.rl.isolation import require_rl
+from pobe_agents.rl.global_state import require_rl
 from pobe_gym.lazy import lazy_attributes
 
 if TYPE_CHECKING:

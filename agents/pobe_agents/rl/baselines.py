@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import gymnasium as gym
 
-from pobe_agents.rl.isolation import borrowed_generators, require_rl
+from pobe_agents.rl.global_state import require_rl, seeded_globals
 from pobe_agents.rl.observations import observing
 from pobe_agents.rl.policies import play_frozen
 from pobe_agents.rl.recipes import Recipe
@@ -44,6 +44,7 @@ class Baseline:
     source: ClassVar[str]
     guarantee = "none"
     fits = "any game"
+    requirements = (lambda game: require_rl("this agent"),)
 
     def __init__(
         self,
@@ -95,7 +96,7 @@ class Baseline:
         if self.pretrained and self.model is None:
             self.train()
         seed = self._next_seed()
-        with borrowed_generators(seed):
+        with seeded_globals(seed):
             if self.pretrained:
                 play_frozen(self.model, observing(env, self.recipe.observation), horizon, self._rng)
             else:

@@ -9,7 +9,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from pobe_agents.rl.isolation import require_rl
+from pobe_agents.rl.global_state import require_rl
 from pobe_agents.rl.layers import is_sb3
 from pobe_agents.rl.recipes import ALGORITHMS
 from pobe_agents.rl.saved import load_model, model_file

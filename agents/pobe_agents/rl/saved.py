@@ -9,7 +9,7 @@ from typing import Any
 
 import gymnasium as gym
 
-from pobe_agents.rl.isolation import borrowed_generators, require_rl
+from pobe_agents.rl.global_state import require_rl, seeded_globals
 from pobe_agents.rl.layers import was_normalised
 from pobe_agents.rl.observations import observation_of, observing
 from pobe_agents.rl.policies import play_frozen
@@ -38,7 +38,7 @@ def model_file(model: Any, **settings: Any) -> bytes:
 
 def load_model(kind: Any, content: bytes) -> Any:
     """The model of the class `kind` that a zip file holds, on the CPU."""
-    with borrowed_generators(0):
+    with seeded_globals(0):
         return kind.load(io.BytesIO(content), device="cpu")
 
 
@@ -103,7 +103,7 @@ class SavedModel:
     def play_episode(self, env: gym.Env[Any, Any], horizon: int) -> None:
         """Play `horizon` rounds."""
         wrapped = self._wrapped(env)
-        with borrowed_generators(int(self._rng.integers(2**32))):
+        with seeded_globals(int(self._rng.integers(2**32))):
             play_frozen(self.model, wrapped, horizon, self._rng)
 
     def _check_game(self, stored: dict[str, Any] | None, transfer: bool) -> None:

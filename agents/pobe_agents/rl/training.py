@@ -7,8 +7,8 @@ from typing import Any
 from stable_baselines3.common.callbacks import BaseCallback, CallbackList
 from stable_baselines3.common.logger import Logger
 
-from pobe_agents.rl.isolation import borrowed_generators
-from pobe_agents.rl.joined import JoinedVecEnv
+from pobe_agents.rl.global_state import seeded_globals
+from pobe_agents.rl.joined_vec_env import JoinedVecEnv
 from pobe_agents.rl.recipes import Recipe
 from pobe_agents.rl.vec_env import Sb3VecEnv
 from pobe_gym import Game
@@ -113,7 +113,7 @@ def pretrain(
         for opponent, share in groups
     ]
     env = JoinedVecEnv([Sb3VecEnv(recipe.prepared(world, game)) for world in worlds])
-    with borrowed_generators(seed):
+    with seeded_globals(seed):
         model = recipe.new_model(env, game, seed)
         callbacks = [] if callback is None else [callback]
         if recipe.cooling < 1:

@@ -8,15 +8,17 @@ import numpy as np
 from pobe_agents.engine.algebra import argmax, blend, softmax
 from pobe_agents.engine.compiling import kernel
 from pobe_agents.engine.loop import Arena, play_decisions
-from pobe_agents.players.published.explorer import (
-    Explorer,
-    ExplorerState,
+from pobe_agents.players.published.base import ESTIMATOR_REQUIREMENTS
+from pobe_agents.players.published.exo_base import (
+    ExoAgent,
+    ExoState,
     add_estimate,
     commit,
     follow_weights,
 )
-from pobe_agents.players.published.timing import is_logged, slowed
+from pobe_agents.players.published.late_signals import is_logged, slowed
 from pobe_agents.players.published.tuning import as_scale
+from pobe_gym import Game, classify
 from pobe_gym.arrays import Floats, record
 from pobe_gym.games import GameLike
 
@@ -47,7 +49,7 @@ def _entropy(weights: Floats) -> float:
 
 
 @kernel
-def _set_weights(state: ExplorerState) -> None:
+def _set_weights(state: ExoState) -> None:
     schedule = state.schedule
     rate = slowed(1 / schedule.sums[0].beta, state.clock[0].staleness, len(state.weights))
     state.status[0].rate = min(schedule.largest_rate, rate)
@@ -55,7 +57,7 @@ def _set_weights(state: ExplorerState) -> None:
 
 
 @kernel
-def _step_on_easy_game(state: ExplorerState) -> bool:
+def _step_on_easy_game(state: ExoState) -> bool:
     """β grows by c₁/√(1 + Σ H(q_s)/ln P), and the program picks p and G."""
     sums = state.schedule.sums[0]
     sums.entropies += _entropy(state.weights)
@@ -66,7 +68,7 @@ def _step_on_easy_game(state: ExplorerState) -> bool:
 
 
 @kernel
-def _explore_on_hard_game(state: ExplorerState) -> None:
+def _explore_on_hard_game(state: ExoState) -> None:
     """p = (1 − γ)·q + γ/A, with γ = γ' + c_G/(2β) and γ' = c₁b/(4·(c₁ + (Σb_s)^(1/3)))."""
     schedule, sums = state.schedule, state.schedule.sums[0]
     doubt = 1 - state.weights[argmax(state.weights)]
@@ -77,7 +79,7 @@ def _explore_on_hard_game(state: ExplorerState) -> None:
 
 
 @kernel
-def _step_on_hard_game(state: ExplorerState) -> None:
+def _step_on_hard_game(state: ExoState) -> None:
     """β grows by c₂·(b/γ')/√(c₁ + Σ b_s·a_(s+1)/γ'_s)."""
     schedule, sums = state.schedule, state.schedule.sums[0]
     sums.beta += schedule.c2 * sums.ratio / np.sqrt(schedule.c1 + sums.penalty)
@@ -87,7 +89,7 @@ def _step_on_hard_game(state: ExplorerState) -> None:
 
 
 @kernel
-def _update(state: ExplorerState, action: int, signal: int, reward: float, outcome: int) -> bool:
+def _update(state: ExoState, action: int, signal: int, reward: float, outcome: int) -> bool:
     if is_logged(state):
         return False
     add_estimate(state, signal)
@@ -98,11 +100,16 @@ def _update(state: ExplorerState, action: int, signal: int, reward: float, outco
 
 
 @kernel
-def _play(state: ExplorerState, arena: Arena, start: int, stop: int) -> tuple[int, bool]:
+def _play(state: ExoState, arena: Arena, start: int, stop: int) -> tuple[int, bool]:
     return play_decisions(commit, _update, state, arena, start, stop)
 
 
-class BestOfBothWorlds(Explorer):
+def _has_known_class(game: Game) -> str:
+    """Easy or hard picks the algorithm, and a very large game may not be classified."""
+    return classify(game).kind
+
+
+class BestOfBothWorlds(ExoAgent):
     """Best of both worlds; polylogarithmic if stationary, and near the minimax rate otherwise.
 
     It is exponential weights q with the rate 1/β, where β grows faster as q concentrates. On an
@@ -117,7 +124,7 @@ class BestOfBothWorlds(Explorer):
             c₂ = c/16, where c bounds the estimates; if not tuned, c₁ is at least 1 and c₂ = c.
     """
 
-    known_as = "bobw"
+    requirements = (*ESTIMATOR_REQUIREMENTS, _has_known_class)
     source = "Tsuchiya, Ito and Honda (2023)"
     guarantee = "with tuned=False on easy games: a power of ln T if stationary, else √T times one"
     commit, update, play = commit, _update, _play

@@ -16,8 +16,8 @@ from pobe_agents.engine.algebra import (
 )
 from pobe_agents.engine.compiling import kernel
 from pobe_agents.engine.loop import Arena, play_decisions
-from pobe_agents.players.published.specialist import Specialist
-from pobe_agents.players.published.timing import (
+from pobe_agents.players.published.base import POSTERIOR_REQUIREMENTS, ObservableGameAgent
+from pobe_agents.players.published.late_signals import (
     Ticket,
     close_round,
     new_clock,
@@ -88,7 +88,7 @@ def _play(state: BPMState, arena: Arena, start: int, stop: int) -> tuple[int, bo
     return play_decisions(_commit, _update, state, arena, start, stop)
 
 
-class BPMThompson(Specialist):
+class BPMThompson(ObservableGameAgent):
     """Thompson sampling with a Gaussian belief; for stationary opponents.
 
     It plays the best reply to a draw, which need not lie on the simplex. The prior has a uniform
@@ -96,7 +96,7 @@ class BPMThompson(Specialist):
     J_a = H_a⁺. `policy()` is the reply to the current draw.
     """
 
-    known_as = "bpm_ts"
+    requirements = POSTERIOR_REQUIREMENTS
     source = "Vanchinathan, Bartók and Krause (2014)"
     guarantee = "none; it never plays a dominated action for its information"
     shares_mix = False

@@ -7,9 +7,15 @@ import numpy as np
 from pobe_agents.engine.algebra import share_among_best
 from pobe_agents.engine.compiling import kernel
 from pobe_agents.engine.loop import Arena, play_decisions
-from pobe_agents.players.published.plausible import Plausibility
-from pobe_agents.players.published.specialist import Specialist
-from pobe_agents.players.published.timing import (
+from pobe_agents.players.fit import Limit
+from pobe_agents.players.published.base import (
+    ENTRIES,
+    OUTCOMES,
+    ObservableGameAgent,
+    not_hopeless,
+    pareto_actions,
+)
+from pobe_agents.players.published.late_signals import (
     Ticket,
     close_round,
     count_play,
@@ -19,6 +25,8 @@ from pobe_agents.players.published.timing import (
     open_round,
     share_among_unplayed,
 )
+from pobe_agents.players.published.plausible import Plausibility
+from pobe_gym import Game
 from pobe_gym.arrays import Bools, Floats, Ints, record
 from pobe_gym.games import GameLike
 from pobe_gym.inputs.checks import as_count, as_number
@@ -180,14 +188,23 @@ def _play(state: CBPState, arena: Arena, start: int, stop: int) -> tuple[int, bo
     return play_decisions(_commit, _update, state, arena, start, stop)
 
 
-class CBP(Specialist):
+def _pairs(game: Game) -> int:
+    """With at most three outcomes, the neighbours form a planar graph."""
+    size = pareto_actions(game)
+    return min(size * (size - 1) // 2, 3 * size if game.n_outcomes <= 3 else size**2)
+
+
+_PAIRS = Limit("pairs of Pareto-optimal actions", _pairs, 2016)
+
+
+class CBP(ObservableGameAgent):
     """Confidence bounds on neighbouring actions; for stationary opponents.
 
     It plays the least certain of the plausible actions. Widths are
     √(alpha·ln t)·Σ_c ‖v_c‖_∞/√n_c. Ties are drawn at random.
     """
 
-    known_as = "cbp"
+    requirements = ENTRIES, OUTCOMES, _PAIRS, not_hopeless
     source = "Bartók, Zolghadr and Szepesvári (2012)"
     guarantee = "against stationary opponents: √T on easy games and T^(2/3) on hard ones"
     commit, update, play = _commit, _update, _play
@@ -265,7 +282,7 @@ class RandCBP(CBP):
     has probability `epsilon`, and the others weights exp(−z²/(2·sigma²)).
     """
 
-    known_as = "randcbp"
+    requirements = ENTRIES, OUTCOMES, _PAIRS._replace(most=496), not_hopeless
     source = "Heuillet, Ahmad and Durand (2024)"
     shares_mix = False
 

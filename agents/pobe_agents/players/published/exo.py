@@ -5,14 +5,15 @@ import numpy as np
 from pobe_agents.engine.algebra import softmax
 from pobe_agents.engine.compiling import kernel
 from pobe_agents.engine.loop import Arena, play_decisions
-from pobe_agents.players.published.explorer import (
-    Explorer,
-    ExplorerState,
+from pobe_agents.players.published.base import ESTIMATOR_REQUIREMENTS
+from pobe_agents.players.published.exo_base import (
+    ExoAgent,
+    ExoState,
     add_estimate,
     commit,
     follow_weights,
 )
-from pobe_agents.players.published.timing import is_logged, slowed
+from pobe_agents.players.published.late_signals import is_logged, slowed
 from pobe_agents.players.published.tuning import as_scale
 from pobe_gym.arrays import record
 from pobe_gym.games import GameLike
@@ -20,7 +21,7 @@ from pobe_gym.inputs.checks import as_number
 
 
 @kernel
-def _update(state: ExplorerState, action: int, signal: int, reward: float, outcome: int) -> bool:
+def _update(state: ExoState, action: int, signal: int, reward: float, outcome: int) -> bool:
     if is_logged(state):
         return False
     add_estimate(state, signal)
@@ -33,11 +34,11 @@ def _update(state: ExplorerState, action: int, signal: int, reward: float, outco
 
 
 @kernel
-def _play(state: ExplorerState, arena: Arena, start: int, stop: int) -> tuple[int, bool]:
+def _play(state: ExoState, arena: Arena, start: int, stop: int) -> tuple[int, bool]:
     return play_decisions(commit, _update, state, arena, start, stop)
 
 
-class ExplorationByOptimisation(Explorer):
+class ExplorationByOptimisation(ExoAgent):
     """Exploration by optimisation; the minimax rate against any sequence.
 
     It is exponential weights with η = min(max_rate, rate·√(ln A/(1 + ΣV))), in the authors'
@@ -51,7 +52,7 @@ class ExplorationByOptimisation(Explorer):
             hard game it is also at most 1/(4c²), where c bounds the estimates under uniform play.
     """
 
-    known_as = "exo"
+    requirements = ESTIMATOR_REQUIREMENTS
     source = "Lattimore and Szepesvári (2020)"
     guarantee = "with tuned=False, against any fixed sequence: √T if easy, and T^(2/3) if hard"
     commit, update, play = commit, _update, _play

@@ -9,8 +9,7 @@ from pobe_agents.engine.algebra import add_scaled, softmax
 from pobe_agents.engine.compiling import kernel
 from pobe_agents.engine.loop import Arena, play_decisions
 from pobe_agents.players.base import CompiledAgent
-from pobe_agents.players.published.fit import hides_outcome, hides_reward
-from pobe_agents.players.published.timing import (
+from pobe_agents.players.published.late_signals import (
     Ticket,
     close_round,
     is_logged,
@@ -81,6 +80,12 @@ def _initial_state(game: Game, first_rate: float, scale: float, *, bandit: bool)
     )
 
 
+def _signals_hide(game: Game, values: Floats) -> bool:
+    """Whether some action and signal leave open which of `values` (A, B) applies."""
+    witnessed = np.take_along_axis(values, game.signals.argmax(axis=1), axis=1)
+    return bool(((game.signals > 0) & (values[:, :, None] != witnessed[:, None, :])).any())
+
+
 class Exp3(CompiledAgent):
     """Exp3; privileged unless the signals give the reward.
 
@@ -95,9 +100,14 @@ class Exp3(CompiledAgent):
     def __init__(self, game: GameLike, seed: int | None = None, rate: float = 1) -> None:
         super().__init__(game, seed)
         actions = self.game.n_actions
-        self.privileged = hides_reward(self.game)
+        self.privileged = self.is_privileged_in(self.game)
         first_rate = math.sqrt(math.log(actions) / actions)
         self.state = _initial_state(self.game, first_rate, rate, bandit=True)
+
+    @classmethod
+    def is_privileged_in(cls, game: Game) -> bool:
+        """Whether some action and signal leave the reward open."""
+        return _signals_hide(game, game.rewards)
 
 
 class Hedge(CompiledAgent):
@@ -113,6 +123,12 @@ class Hedge(CompiledAgent):
 
     def __init__(self, game: GameLike, seed: int | None = None, rate: float = 1) -> None:
         super().__init__(game, seed)
-        self.privileged = self.needs_outcome = hides_outcome(self.game)
+        self.privileged = self.needs_outcome = self.is_privileged_in(self.game)
         first_rate = math.sqrt(8 * math.log(self.game.n_actions))
         self.state = _initial_state(self.game, first_rate, rate, bandit=False)
+
+    @classmethod
+    def is_privileged_in(cls, game: Game) -> bool:
+        """Whether some action and signal leave any action's reward open."""
+        column_of = np.unique(game.rewards, axis=1, return_inverse=True)[1].ravel()
+        return _signals_hide(game, np.broadcast_to(1.0 * column_of, game.rewards.shape))

@@ -8,8 +8,8 @@ import numpy as np
 from pobe_agents.engine.algebra import add_scaled, blend, softmax
 from pobe_agents.engine.compiling import kernel
 from pobe_agents.engine.loop import Arena, play_decisions
-from pobe_agents.players.published.specialist import Specialist
-from pobe_agents.players.published.timing import (
+from pobe_agents.players.published.base import ESTIMATOR_REQUIREMENTS, ObservableGameAgent
+from pobe_agents.players.published.late_signals import (
     Ticket,
     close_round,
     is_logged,
@@ -61,14 +61,14 @@ def _play(state: FeedExp3State, arena: Arena, start: int, stop: int) -> tuple[in
     return play_decisions(open_round, _update, state, arena, start, stop)
 
 
-class FeedExp3(Specialist):
+class FeedExp3(ObservableGameAgent):
     """Exponential weights with uniform exploration; T^(2/3) against any sequence.
 
     It plays (1 − γ)·softmax(−ηY) + γ/A, with η = rate·(ln A/(At))^(2/3)/C and
     γ = exploration·C·(A² ln A/t)^(1/3). C = (κ√(e − 2))^(2/3), where κ ≥ 1 bounds the estimators.
     """
 
-    known_as = "feedexp3"
+    requirements = ESTIMATOR_REQUIREMENTS
     source = "Piccolboni and Schindelhauer (2001), tuned by Cesa-Bianchi, Lugosi and Stoltz (2006)"
     guarantee = "regret of order T^(2/3) against any fixed sequence of outcomes"
     commit, update, play = open_round, _update, _play

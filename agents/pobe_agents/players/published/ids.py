@@ -8,8 +8,9 @@ from scipy.linalg import helmert
 from pobe_agents.engine.algebra import add_matrix, add_scaled, assign, dot, invert, multiply
 from pobe_agents.engine.compiling import kernel
 from pobe_agents.engine.loop import Arena, play_decisions
-from pobe_agents.players.published.specialist import Specialist
-from pobe_agents.players.published.timing import (
+from pobe_agents.players.fit import Limit
+from pobe_agents.players.published.base import ENTRIES, OUTCOMES, ObservableGameAgent, not_hopeless
+from pobe_agents.players.published.late_signals import (
     Ticket,
     close_round,
     is_logged,
@@ -193,7 +194,13 @@ def _play(state: IDSState, arena: Arena, start: int, stop: int) -> tuple[int, bo
     return play_decisions(_commit, _update, state, arena, start, stop)
 
 
-class InformationDirectedSampling(Specialist):
+_WORK = Limit(
+    "actions × outcomes² × signals", lambda game: game.signals.size * game.n_outcomes, 4 * 10**6
+)
+_CUBES = Limit("actions × signals³", lambda game: game.n_actions * game.n_signals**3, 3 * 10**7)
+
+
+class InformationDirectedSampling(ObservableGameAgent):
     """Information-directed sampling; for stationary opponents.
 
     It plays the mix that minimises (expected gap)² over the information gained. Gaps are bounded
@@ -201,7 +208,7 @@ class InformationDirectedSampling(Specialist):
     That is the asymptotic radius of the authors' code, which is smaller than their theorem's.
     """
 
-    known_as = "ids"
+    requirements = ENTRIES, OUTCOMES, _WORK, _CUBES, not_hopeless
     source = "Kirschner, Lattimore and Krause (2023)"
     guarantee = "with wider, exact gaps, against stationary opponents: √T if easy, T^(2/3) if hard"
     commit, update, play = _commit, _update, _play

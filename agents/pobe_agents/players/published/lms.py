@@ -9,9 +9,8 @@ from pobe_agents.engine.algebra import add_scaled, blend, dot, softmax
 from pobe_agents.engine.compiling import kernel
 from pobe_agents.engine.loop import Arena, play_decisions
 from pobe_agents.players.base import CompiledAgent
-from pobe_agents.players.published.fit import check_fit
-from pobe_agents.players.published.lms_linear import Classes, estimate_variance, linear_classes
-from pobe_agents.players.published.timing import (
+from pobe_agents.players.fit import Limit, check_fit
+from pobe_agents.players.published.late_signals import (
     Ticket,
     close_round,
     is_logged,
@@ -20,7 +19,9 @@ from pobe_agents.players.published.timing import (
     open_round,
     slowed,
 )
+from pobe_agents.players.published.lms_linear import Classes, estimate_variance, linear_classes
 from pobe_agents.players.published.tuning import as_scale, costs_of, in_units, worst_contender
+from pobe_gym import Game
 from pobe_gym.arrays import Floats, Ints, record
 from pobe_gym.envelopes.programs import least_reward
 from pobe_gym.games import GameLike
@@ -92,6 +93,13 @@ def _play(state: LMSState, arena: Arena, start: int, stop: int) -> tuple[int, bo
     return play_decisions(open_round, _update, state, arena, start, stop)
 
 
+def _projection_work(game: Game) -> int:
+    """A deterministic game mostly needs one factorisation, and any other one for each block."""
+    rows = game.n_signals * (game.n_actions if len(game.channels) > 1 else 1)
+    work = rows * game.n_outcomes * min(rows, game.n_outcomes)
+    return work * (10 if game.has_random_signals else 1)
+
+
 class LugosiMannorStoltz(CompiledAgent):
     """Lugosi, Mannor and Stoltz: the published algorithm for the POBE in any game.
 
@@ -106,6 +114,7 @@ class LugosiMannorStoltz(CompiledAgent):
 
     source = "Lugosi, Mannor and Stoltz (2008)"
     guarantee = "POBE regret of order T^(4/5), up to logarithms, in any game; T^(2/3) if m = 1"
+    requirements = (Limit("steps in a projection of the signals", _projection_work, 5 * 10**9),)
     commit, update, play = open_round, _update, _play
 
     def __init__(
@@ -118,7 +127,7 @@ class LugosiMannorStoltz(CompiledAgent):
     ) -> None:
         super().__init__(game, seed)
         game = self.game
-        check_fit("lms", game)
+        check_fit(type(self), game)
         self._horizon = None if horizon is None else as_count(horizon, "horizon", high=2**50)
         self._scales = as_scale(rate, "rate"), as_scale(exploration, "exploration")
         best = game.rewards.max(axis=0)

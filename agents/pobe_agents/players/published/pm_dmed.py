@@ -6,9 +6,16 @@ import numpy as np
 
 from pobe_agents.engine.compiling import kernel
 from pobe_agents.engine.loop import Arena, play_decisions
+from pobe_agents.players.fit import Limit
+from pobe_agents.players.published.base import (
+    ENTRIES,
+    OUTCOMES,
+    ObservableGameAgent,
+    not_hopeless,
+    pareto_actions,
+)
 from pobe_agents.players.published.dmed_programs import exploration_rates, likeliest_mix
-from pobe_agents.players.published.specialist import Specialist
-from pobe_agents.players.published.timing import (
+from pobe_agents.players.published.late_signals import (
     Ticket,
     close_round,
     is_logged,
@@ -17,6 +24,7 @@ from pobe_agents.players.published.timing import (
     open_round,
 )
 from pobe_agents.players.published.tuning import as_scale
+from pobe_gym import Game
 from pobe_gym.arrays import Bools, Floats
 from pobe_gym.games import GameLike
 from pobe_gym.inputs.checks import as_number
@@ -101,7 +109,18 @@ def _play(state: DMEDState, arena: Arena, start: int, stop: int) -> tuple[int, b
     return play_decisions(_commit, _update, state, arena, start, stop)
 
 
-class PMDMED(Specialist):
+def _program_size(game: Game) -> int:
+    return game.rewards.size * pareto_actions(game) * int(game.signals.any(axis=1).sum())
+
+
+_WORK = Limit(
+    "actions × outcomes × Pareto-optimal actions × the signals of all actions",
+    _program_size,
+    2 * 10**6,
+)
+
+
+class PMDMED(ObservableGameAgent):
     """Explores at the rates of the asymptotic lower bound; for stationary opponents.
 
     It plays the likeliest best action, and each other until it has had exploration·r_a·ln t
@@ -109,7 +128,7 @@ class PMDMED(Specialist):
     action's count has doubled. At a tie every action is nominated.
     """
 
-    known_as = "pm_dmed"
+    requirements = ENTRIES, OUTCOMES, _WORK, not_hopeless
     source = "Komiyama, Honda and Nakagawa (2015)"
     guarantee = "against stationary opponents, a variant matches the ln T lower bound"
     commit, update, play = _commit, _update, _play

@@ -9,7 +9,7 @@ from pobe_agents.engine.compiling import kernel
 from pobe_agents.engine.loop import Arena, play_decisions
 from pobe_agents.players.base import CompiledAgent
 from pobe_agents.players.published.duels import Duels, find_duels
-from pobe_agents.players.published.timing import (
+from pobe_agents.players.published.late_signals import (
     close_round,
     is_logged,
     new_clock,
@@ -90,6 +90,7 @@ class Rex3(CompiledAgent):
     source = "Gajane, Urvoy and Clérot (2015)"
     guarantee = "regret of order √(KT ln K) against any fixed sequence of outcomes"
     fits = "games of duels"
+    requirements = (find_duels,)
     commit, update, play = _commit, _update, _play
 
     def __init__(

@@ -17,8 +17,8 @@ from pobe_agents.engine.algebra import (
 )
 from pobe_agents.engine.compiling import kernel
 from pobe_agents.engine.loop import Arena, play_decisions
-from pobe_agents.players.published.specialist import Specialist
-from pobe_agents.players.published.timing import (
+from pobe_agents.players.published.base import POSTERIOR_REQUIREMENTS, ObservableGameAgent
+from pobe_agents.players.published.late_signals import (
     Ticket,
     close_round,
     count_play,
@@ -162,7 +162,7 @@ def _play(state: TSPMState, arena: Arena, start: int, stop: int) -> tuple[int, b
     return play_decisions(_commit, _update, state, arena, start, stop)
 
 
-class TSPM(Specialist):
+class TSPM(ObservableGameAgent):
     """Thompson sampling from the exact posterior; for stationary opponents.
 
     It plays the best reply to a draw from the posterior, under the prior exp(−prior·‖q‖²/2).
@@ -171,7 +171,7 @@ class TSPM(Specialist):
     Metropolis steps on the same posterior move the last sample instead.
     """
 
-    known_as = "tspm"
+    requirements = POSTERIOR_REQUIREMENTS
     source = "Tsuchiya, Honda and Sugiyama (2020)"
     guarantee = "ln T for a linearised variant; it never plays a dominated action for information"
     shares_mix = False

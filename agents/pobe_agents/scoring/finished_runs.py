@@ -22,7 +22,7 @@ from pobe_gym import Game
 LABELS = ("game", "opponent", "agent")
 
 
-class Findings:
+class FinishedRuns:
     """All that a report needs; `Results` adds the tables and plots for users."""
 
     def __init__(

@@ -9,7 +9,7 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from pobe_agents.report.paths import triangle
+from pobe_agents.report.signal_paths import triangle
 from pobe_agents.report.style import COLOURS, SETTINGS, label
 from pobe_gym import Game, InputError, classify, envelopes
 
@@ -17,7 +17,7 @@ _ZOOM = 20
 _CORNERS = np.array([[0, 0], [1, 0], [0.5, 0.75**0.5]])
 
 
-def cells_figure(game: Game) -> Figure:
+def game_figure(game: Game) -> Figure:
     """Where each action is best, with the Bayes envelope and the POBE."""
     if game.n_outcomes not in (2, 3):
         raise InputError(f"a picture needs two or three outcomes; this game has {game.n_outcomes}")

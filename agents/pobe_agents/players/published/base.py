@@ -1,23 +1,60 @@
-"""The base of the algorithms that chase the Bayes envelope."""
+"""The base of the algorithms that chase the Bayes envelope, and the requirements they share."""
 
 from typing import ClassVar
 
 import numpy as np
 
 from pobe_agents.players.base import CompiledAgent
-from pobe_agents.players.published.fit import check_fit
+from pobe_agents.players.fit import Limit, Requirement, check_fit
 from pobe_agents.players.published.tuning import costs_of, in_units
-from pobe_gym import classify
+from pobe_gym import Game, UnfitGameError, classify
 from pobe_gym.arrays import Floats
 from pobe_gym.games import GameLike
 from pobe_gym.seeding import Stream, generator
 
+ENTRIES = Limit("actions × outcomes × signals", lambda game: game.signals.size, 200_000)
+OUTCOMES = Limit("outcomes", lambda game: game.n_outcomes, 256)
 
-class Specialist(CompiledAgent):
+
+def pareto_actions(game: Game) -> int:
+    """How many actions are best for some mix of outcomes."""
+    return len(classify(game).pareto)
+
+
+def not_hopeless(game: Game) -> None:
+    """The requirement that the signals can tell which action is best."""
+    if not classify(game).globally_observable:
+        raise UnfitGameError(
+            "the game is hopeless: its signals cannot always tell which action is best; "
+            "certificate and lms fit any game"
+        )
+
+
+POSTERIOR_REQUIREMENTS = (
+    ENTRIES,
+    OUTCOMES,
+    Limit("actions × outcomes²", lambda game: game.rewards.size * game.n_outcomes, 10**7),
+    not_hopeless,
+)
+"""Of the agents that keep a precision matrix over the outcomes for each action."""
+
+ESTIMATOR_REQUIREMENTS = (
+    ENTRIES,
+    OUTCOMES._replace(most=1024),
+    Limit(
+        "actions × signals × Pareto-optimal actions",
+        lambda game: game.n_actions * game.n_signals * pareto_actions(game),
+        2 * 10**6,
+    ),
+    not_hopeless,
+)
+"""Of the agents that estimate each Pareto-optimal action's loss from every signal."""
+
+
+class ObservableGameAgent(CompiledAgent):
     """An agent that needs the signals to tell which action is best.
 
     Attributes:
-        known_as: The name of its limits in `fit`.
         classification: The game's geometry.
         unit: The reward that a loss of 1 stands for.
         losses: L[a, b], the loss against the best reply to b, (A, B).
@@ -26,13 +63,13 @@ class Specialist(CompiledAgent):
         rng: The stream for any randomness besides the draw of the action.
     """
 
-    known_as: ClassVar[str]
+    requirements: ClassVar[tuple[Requirement, ...]]
     fits = "trivial, easy and hard games"
 
     def __init__(self, game: GameLike, seed: int | None = None) -> None:
         super().__init__(game, seed)
         game = self.game
-        check_fit(self.known_as, game)
+        check_fit(type(self), game)
         self.classification = classify(game)
         shortfalls = game.rewards.max(axis=0) - game.rewards
         self.losses, self.unit = in_units(game, shortfalls, self.classification.pareto)

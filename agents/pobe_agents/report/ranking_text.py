@@ -5,9 +5,9 @@ from collections import defaultdict
 
 import numpy as np
 
-from pobe_agents.report.digits import MOST_DIGITS, first_place, number
+from pobe_agents.report.number_format import MOST_DIGITS, first_place, number
 from pobe_agents.scoring.cases import REFERENCES, SCORES, Case, Entrant, loss_sign
-from pobe_agents.scoring.findings import Findings
+from pobe_agents.scoring.finished_runs import FinishedRuns
 from pobe_agents.scoring.statistics import mean_and_margin
 from pobe_gym import Game
 from pobe_gym.inputs.checks import printable
@@ -15,7 +15,7 @@ from pobe_gym.inputs.checks import printable
 BEHIND = "behind the first [95%]"
 
 
-class Scale:
+class ScoreFormat:
     """Writes one score of a case's agents, in enough digits to tell their means apart."""
 
     def __init__(self, case: Case, game: Game, metric: str) -> None:
@@ -75,7 +75,7 @@ def seed_caption(case: Case, view: Case) -> str:
 
 def ranking_cells(view: Case, game: Game) -> dict[str, list[dict[str, str]]]:
     """A ranking as text: for each group of agents its rows, each by column heading."""
-    scale, rewards = Scale(view, game, view.metric), Scale(view, game, "avg_reward")
+    scale, rewards = ScoreFormat(view, game, view.metric), ScoreFormat(view, game, "avg_reward")
     leaders: dict[str, Entrant] = {}
     groups: dict[str, list[dict[str, str]]] = {}
     for entrant, row in zip(view.common.entrants, view.rows(), strict=True):
@@ -99,7 +99,7 @@ def ranking_cells(view: Case, game: Game) -> dict[str, list[dict[str, str]]]:
     return groups
 
 
-def notes(results: Findings) -> list[str]:
+def notes(results: FinishedRuns) -> list[str]:
     """What a reader must know before trusting the ranking. Agents with the same note share it."""
     agents_of: defaultdict[str, dict[str, None]] = defaultdict(dict)
     games_of: defaultdict[tuple[str, str], dict[str, None]] = defaultdict(dict)

@@ -19,7 +19,7 @@ _MOST_PAIRS = 60
 _NEARBY = (0.7, 5 / 6, 10 / 9, 1.25, 4 / 3)  # Times the round of a switch.
 
 
-class Plan(NamedTuple):
+class Parameters(NamedTuple):
     """An opponent as numbers in [0, 1]. A mix blends two outcomes, and is pulled to the tie."""
 
     kind: float
@@ -35,7 +35,7 @@ class Plan(NamedTuple):
     second_pull: float = 0.0
 
 
-class Families:
+class OpponentSpace:
     """The opponents that the search tries in one game.
 
     The tie is the opponent's minimax mix. The player's best options all earn the value there, so
@@ -50,20 +50,20 @@ class Families:
 
     def spec(self, point: Floats) -> str:
         """The opponent at a point of the cube."""
-        plan, horizon = Plan(*map(float, point)), self._horizon
-        kind, rounds = _KINDS[_pick(plan.kind, len(_KINDS))], round(horizon**plan.pace)
+        chosen, horizon = Parameters(*map(float, point)), self._horizon
+        kind, rounds = _KINDS[_pick(chosen.kind, len(_KINDS))], round(horizon**chosen.pace)
         if kind == "best_response" and self._shown_mix:
             return kind
         if kind in ("reactive", "best_response"):
             return f"reactive(window={min(rounds, 10**6)})"
         if kind == "learner":
             return f"learner(rate={3 / rounds:.2g})"
-        first, second = self._mix(*plan[3:7]), self._mix(*plan[7:])
+        first, second = self._mix(*chosen[3:7]), self._mix(*chosen[7:])
         if kind == "cycle":
-            growth = round(1 + 3 * _stretched(plan.growth), 1)
+            growth = round(1 + 3 * _stretched(chosen.growth), 1)
             timing = {"period": rounds, "growth": growth}
             return str(Spec("switching", {"strategies": [first, second], **timing}))
-        moment = max(1, round(horizon * plan.pace**2))
+        moment = max(1, round(horizon * chosen.pace**2))
         if first == second:
             return f"stationary(q={first})"
         if kind == "ramp":
@@ -82,12 +82,12 @@ class Families:
         firsts, steps = chosen % size, 1 + chosen // size
         pairs = (np.column_stack([firsts, (firsts + steps) % size]) + 0.5) / size
 
-        def between(kind: str, pace: float, pull: float, then: float = 0.0) -> list[Plan]:
+        def between(kind: str, pace: float, pull: float, then: float = 0.0) -> list[Parameters]:
             pulls = {"first_pull": _shrunk(pull), "second_pull": _shrunk(then)}
-            return [Plan(middle[kind], pace, first=a, second=b, **pulls) for a, b in pairs]
+            return [Parameters(middle[kind], pace, first=a, second=b, **pulls) for a, b in pairs]
 
         adaptive = [
-            Plan(middle[kind], pace)
+            Parameters(middle[kind], pace)
             for pace in _ADAPTIVE_PACES
             for kind in ("best_response", "reactive", "learner")
         ]
@@ -102,10 +102,12 @@ class Families:
 
     def neighbours(self, point: Floats) -> list[str]:
         """The opponents at `point` with a little more or less of its pace, or of its first pull."""
-        plan = Plan(*point)
-        plans = [plan._replace(pace=plan.pace * factor**0.5) for factor in _NEARBY]
-        plans += [plan._replace(first_pull=plan.first_pull + step) for step in (-0.15, 0.1, 0.2)]
-        return [self.spec(near) for near in np.clip(plans, 0, 1)]
+        chosen = Parameters(*point)
+        variants = [chosen._replace(pace=chosen.pace * factor**0.5) for factor in _NEARBY]
+        variants += [
+            chosen._replace(first_pull=chosen.first_pull + step) for step in (-0.15, 0.1, 0.2)
+        ]
+        return [self.spec(near) for near in np.clip(variants, 0, 1)]
 
     def _mix(self, one: float, other: float, blend: float, pull: float) -> list[float]:
         mix = _stretched(pull) * self._tie

@@ -1,92 +1,14 @@
-"""A game explained, as data and in plain words."""
+"""The facts about a game, in plain words."""
 
 import textwrap
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
-from pobe_agents.players.approachability import fit as paper
-from pobe_agents.players.published import fit as published
-from pobe_agents.registry import AGENTS
-from pobe_agents.report.digits import number
-from pobe_gym import Game, UnfitGameError, classify, envelopes
-from pobe_gym.analysis.gap import widest_gap
-from pobe_gym.analysis.proxy import find_misranking
-from pobe_gym.arrays import plain
-from pobe_gym.errors import MissingExtraError
+from pobe_agents.report.number_format import number
 from pobe_gym.inputs.checks import printable
 
-RATES = {"trivial": "0", "easy": "√T", "hard": "T^(2/3)", "hopeless": "T"}
-_NEED_ARGUMENTS = ("fixed", "sb3")
 _LISTED = 8
-
-
-def best_pobe_exponent(game: Game) -> float | None:
-    """The exponent of T in the best known bound on POBE regret; `None` if no regret is needed."""
-    kind = classify(game).kind
-    if kind == "trivial" or len(game.visible_basis) == 1:
-        return None
-    return 1 / 2 if kind == "easy" or len(game.channels) == 1 else 2 / 3
-
-
-def analyse(game: Game) -> dict[str, Any]:
-    """Everything that `pobe analyze` says, as data fit for JSON. Actions are indices.
-
-    The lists of pairs are `None` in a game with too many to go through.
-    """
-    geometry = classify(game)
-    kind, gap, misranking = geometry.kind, widest_gap(game), find_misranking(game)
-    facts = {
-        "name": game.name,
-        "actions": game.action_names,
-        "outcomes": game.outcome_names,
-        "signals": game.signal_names,
-        "channels": len(game.channels),
-        "rank": len(game.visible_basis),
-        "kind": kind,
-        "regret_rate": RATES[kind],
-        "pobe_regret_exponent": best_pobe_exponent(game),
-        "value": envelopes.value(game),
-        "reward_range": game.reward_span,
-        "maximin": envelopes.maximin(game),
-        "pareto": geometry.pareto,
-        "degenerate": geometry.degenerate,
-        "dominated": geometry.dominated,
-        "duplicates": geometry.duplicates,
-        **_pairs(game),
-        "pobe_gap": gap and gap._asdict(),
-        "estimate_misranks": misranking and misranking._asdict(),
-        "agents": _fits(game),
-        "warnings": geometry.warnings,
-    }
-    return dict(plain(facts))
-
-
-def _pairs(game: Game) -> dict[str, Any]:
-    keys = "neighbours", "not_locally_observable", "not_observable"
-    try:
-        pairs = classify(game).neighbourhoods
-    except UnfitGameError:
-        return dict.fromkeys(keys)
-    not_local = [pair for pair, around in pairs.items() if not around.local]
-    hidden = [pair for pair, around in pairs.items() if not around.observable]
-    return dict(zip(keys, (list(pairs), not_local, hidden), strict=True))
-
-
-def _fits(game: Game) -> dict[str, str]:
-    """For each agent that needs only a game: "fits", "privileged", or why it cannot play.
-
-    No agent is built, or even imported. Those that declare no limits fit any game.
-    """
-    declared, verdicts = paper.verdicts(game) | published.verdicts(game), {}
-    for name, target in AGENTS.data.items():
-        if name in _NEED_ARGUMENTS or ".contextual." in str(target):
-            continue
-        verdicts[name] = declared.get(name, "fits")
-        if ".rl." in str(target) and not find_spec("stable_baselines3"):
-            verdicts[name] = str(MissingExtraError.of("this agent", "rl"))
-    return verdicts
 
 
 def in_words(facts: dict[str, Any]) -> str:
@@ -94,15 +16,16 @@ def in_words(facts: dict[str, Any]) -> str:
     sizes = ", ".join(f"{len(facts[key])} {key}" for key in ("actions", "outcomes", "signals"))
     free = "do not affect" if facts["channels"] == 1 else "affect"
     paragraphs = [
-        f"{facts['name']}: {sizes}. The player's actions {free} the signals, which show "
-        f"{facts['rank'] - 1} of the {len(facts['outcomes']) - 1} dimensions of q.",
-        _class_paragraph(facts),
-        _action_paragraph(facts),
-        _envelope_paragraph(facts),
-        _proxy_paragraph(facts),
-        *_agent_paragraphs(facts["agents"]),
-        *(f"Warning: {warning}." for warning in facts["warnings"]),
+        f"{facts['name']}: {sizes}. The opponent draws outcomes from a mix q. The player's actions "
+        f"{free} the signals, which show {facts['rank'] - 1} of the {len(facts['outcomes']) - 1} "
+        "dimensions of q.",
+        *_case_paragraphs(facts),
     ]
+    if not facts["stakes"]:
+        parts = _class_paragraph, _action_paragraph, _envelope_paragraph, _proxy_paragraph
+        paragraphs += [part(facts) for part in parts]
+    paragraphs += _agent_paragraphs(facts)
+    paragraphs += [f"Warning: {warning}." for warning in facts.get("warnings", ())]
     return "\n\n".join(textwrap.fill(printable(paragraph), 90) for paragraph in paragraphs)
 
 
@@ -113,7 +36,7 @@ def _names(facts: dict[str, Any], actions: list[int], joint: str = ", ") -> str:
 
 def _mix(q: list[float], names: list[str]) -> str:
     """Its shares; those of a long mix by name, and only the largest."""
-    shares = [f"{share:.3g}" for share in np.round(q, 14)]
+    shares = [f"{share:.3g}" for share in q]
     if len(q) > _LISTED:
         used = [
             place for place in np.argsort(np.negative(q), kind="stable") if shares[place] != "0"
@@ -127,6 +50,21 @@ def _reward(facts: dict[str, Any], reward: float, change: float = np.inf) -> str
     """A reward, with digits enough to show where it lies in their range, and a `change`."""
     scale = min(facts["reward_range"], change)
     return number(reward if abs(reward) > 1e-14 * min(scale, 100) else 0, 4, scale / 1000)
+
+
+def _case_paragraphs(facts: dict[str, Any]) -> list[str]:
+    found = []
+    if facts["stakes"]:
+        found.append(
+            f"The rewards depend on each row's {', '.join(facts['stakes'])}. The game's class, its "
+            "value and its envelopes need one fixed table, so they are left out; game.at(row) "
+            "gives the table of one row."
+        )
+    if facts["budget"]:
+        limits = (f'"{name}" to {100 * share:.3g}%' for name, share in facts["budget"].items())
+        ignored = "" if facts["stakes"] else " What follows takes no account of it."
+        found.append(f"The budget limits {' and '.join(limits)} of the rounds.{ignored}")
+    return found
 
 
 def _class_paragraph(facts: dict[str, Any]) -> str:
@@ -147,8 +85,9 @@ def _class_paragraph(facts: dict[str, Any]) -> str:
             else "no signal tells how far one is ahead of the other"
         )
     return (
-        f"The game is {kind}: {why}. Against the best fixed action, expect worst-case regret "
-        f"of order {facts['regret_rate']}."
+        f"Of the four classes (trivial, easy, hard and hopeless), the game is {kind}: {why}. "
+        "Against the best fixed action, expect worst-case regret "
+        f"of order {facts['regret_rate']} in T rounds."
     )
 
 
@@ -196,14 +135,20 @@ def _proxy_paragraph(facts: dict[str, Any]) -> str:
     )
 
 
-def _agent_paragraphs(verdicts: dict[str, str]) -> list[str]:
-    grouped: dict[str, list[str]] = {}
-    for name, verdict in verdicts.items():
-        grouped.setdefault(verdict, []).append(name)
-    headings = {"fits": "Agents that fit", "privileged": "Only with the hidden reward or outcome"}
+def _agent_paragraphs(facts: dict[str, Any]) -> list[str]:
+    headings = {
+        "fits": "Agents that fit",
+        "context": "Agents that fit, and read a row's columns",
+        "privileged": "Only with the hidden reward or outcome",
+    }
+    grouped: dict[str, list[str]] = {verdict: [] for verdict in headings}
+    for name, verdict in facts["agents"].items():
+        reads_rows = verdict == "fits" and name in facts["context_agents"]
+        grouped.setdefault("context" if reads_rows else verdict, []).append(name)
     return [
         f"{headings[verdict]}: {', '.join(names)}."
         if verdict in headings
         else f"Not {', '.join(names)}: {verdict}."
         for verdict, names in grouped.items()
+        if names
     ]

@@ -6,7 +6,7 @@ import math
 import re
 from typing import Any
 
-from pobe_agents.scoring.findings import LABELS
+from pobe_agents.scoring.finished_runs import LABELS
 
 _FORMULA = re.compile(r"^(?=\s*[=+\-@])")
 

@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from pobe_agents.report.paths import can_draw_paths, draw_paths
 from pobe_agents.report.plots import draw_actions, draw_curves, legend_name
+from pobe_agents.report.signal_paths import can_draw_paths, draw_paths
 from pobe_agents.report.style import SETTINGS, Styles, in_full, in_powers, label
 from pobe_agents.scoring.cases import SCORES, Case
 from pobe_agents.scoring.statistics import mean_and_margin

@@ -7,9 +7,9 @@ import numpy as np
 
 from pobe_agents.engine.algebra import add_scaled, assign, dot
 from pobe_agents.engine.compiling import kernel
+from pobe_agents.players.published.base import ObservableGameAgent
 from pobe_agents.players.published.exo_program import ExplorationProgram
-from pobe_agents.players.published.specialist import Specialist
-from pobe_agents.players.published.timing import close_round, new_clock, open_round
+from pobe_agents.players.published.late_signals import close_round, new_clock, open_round
 from pobe_gym.arrays import Floats, Ints, record
 from pobe_gym.errors import SolverError
 
@@ -19,7 +19,7 @@ _LEAST_KEPT = 0.6  # Of a solved probability. Above a half, the estimates stay w
 _FULL_PROGRAM = 6000  # Outcomes × Pareto actions × signals: about 40 ms a solve, and cubic beyond.
 
 
-class ExplorerTicket(NamedTuple):
+class ExoTicket(NamedTuple):
     probability: Floats  # (1,)
     heard: Floats  # (1,)
     value: Floats  # (1,): V when the decision was made
@@ -36,9 +36,9 @@ class Plan(NamedTuple):
     lowest: Floats  # (A,): each action's least estimator entry
 
 
-class ExplorerState(NamedTuple):
+class ExoState(NamedTuple):
     mix: Floats
-    ticket: ExplorerTicket
+    ticket: ExoTicket
     clock: Any
     pareto: Ints  # (P,)
     columns: Floats  # (B, A): each outcome's losses
@@ -54,7 +54,7 @@ class ExplorerState(NamedTuple):
 
 
 @kernel
-def commit(state: ExplorerState, action: int) -> None:
+def commit(state: ExoState, action: int) -> None:
     """Keep the estimators in force with the decision."""
     open_round(state, action)
     state.ticket.value[0] = state.status[0].value
@@ -62,7 +62,7 @@ def commit(state: ExplorerState, action: int) -> None:
 
 
 @kernel
-def add_estimate(state: ExplorerState, signal: int) -> None:
+def add_estimate(state: ExoState, signal: int) -> None:
     """Y += G[signal]/p, with the decision's own G and p."""
     ticket, size = state.ticket, len(state.scores)
     close_round(state)
@@ -71,7 +71,7 @@ def add_estimate(state: ExplorerState, signal: int) -> None:
 
 
 @kernel
-def follow_weights(state: ExplorerState) -> bool:
+def follow_weights(state: ExoState) -> bool:
     """Shift the solved mix by the change in the weights, and say whether to solve again."""
     plan, status = state.plan, state.status[0]
     assign(state.mix, plan.mix)
@@ -88,7 +88,7 @@ def follow_weights(state: ExplorerState) -> bool:
 
 
 @kernel
-def _objective(state: ExplorerState) -> float:
+def _objective(state: ExoState) -> float:
     """V: the program's exact objective at the current mix, weights and η, and at least 0."""
     weights, size, worst = state.weights, len(state.weights), 0.0
     signals = len(state.spreads) // len(state.mix)
@@ -109,7 +109,7 @@ def _objective(state: ExplorerState) -> float:
     return worst
 
 
-class Explorer(Specialist):
+class ExoAgent(ObservableGameAgent):
     """An agent whose `update` sets η and the weights, between `add_estimate` and `follow_weights`.
 
     V is the exact objective of the mix and estimators in use, so a regret bound in terms of V holds
@@ -121,12 +121,12 @@ class Explorer(Specialist):
         signals = int(self.game.signals.any(axis=1).sum(axis=1).max())
         return 1 / (2 * signals * max(self.game.n_actions, 2) ** 2)
 
-    def initial_state(self, rate: float, schedule: Any, least_share: float = 0) -> ExplorerState:
+    def initial_state(self, rate: float, schedule: Any, least_share: float = 0) -> ExoState:
         """Uniform weights, and no plan yet."""
         (actions, signals, outcomes), size = self.laws.shape, len(self.classification.pareto)
-        return ExplorerState(
+        return ExoState(
             mix=np.zeros(actions),
-            ticket=ExplorerTicket(np.zeros(1), np.zeros(1), np.zeros(1), np.zeros(signals * size)),
+            ticket=ExoTicket(np.zeros(1), np.zeros(1), np.zeros(1), np.zeros(signals * size)),
             clock=new_clock(),
             pareto=np.array(self.classification.pareto),
             columns=self.losses.T.copy(),

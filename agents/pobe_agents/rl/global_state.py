@@ -20,7 +20,7 @@ def require_rl(feature: str) -> None:
 
 
 @contextmanager
-def borrowed_generators(seed: int) -> Iterator[None]:
+def seeded_globals(seed: int) -> Iterator[None]:
     """Seed the global generators and use one PyTorch thread; put all of it back afterwards."""
     import torch
 
