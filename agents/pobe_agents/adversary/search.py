@@ -46,7 +46,7 @@ def worst_case(
     seconds: float = 40,
     runs: int = 6000,
     seeds: int | None = None,
-    delay: int = 0,
+    delay: Any = 0,
     batch: int = 1,
     progress: bool = True,
 ) -> WorstCase:

@@ -7,6 +7,7 @@ from typing import Any
 from click import command, option
 
 from pobe_gym.inputs.checks import as_choice, as_count, printable
+from pobe_gym.inputs.delays import as_delay
 
 
 @command("worst-case")
@@ -17,7 +18,7 @@ from pobe_gym.inputs.checks import as_choice, as_count, printable
 @option("--seconds", default=40.0, help="The time that the search may take.")
 @option("--runs", default=6000, help="The runs that it may play.")
 @option("--seeds", type=int, help="The fresh seeds that measure its opponent: up to 200.")
-@option("--delay", default=0, help="Each signal comes this many rounds late.")
+@option("--delay", default="0", help="The rounds that each signal takes, or JSON by signal.")
 @option("--batch", default=1, help="Signals come together, every so many rounds.")
 @option("--plot", type=Path, help="The PNG, SVG or PDF file for the picture: one in runs/.")
 def worst_case(
@@ -30,6 +31,7 @@ def worst_case(
 
     suffix = plot.suffix.lower() if plot else ".png"
     as_choice(suffix, "picture format", (".png", ".svg", ".pdf"))
+    search_options["delay"] = as_delay(search_options["delay"])
     rounds = as_count(horizon.replace(",", ""), "--horizon")
     found = search.worst_case(game, agent, rounds, seed, **search_options)
     print(found)

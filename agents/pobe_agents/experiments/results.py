@@ -88,6 +88,8 @@ class Results(FinishedRuns):
         kept = {(c["game"], c["opponent"], e["agent"]) for c in cases for e in c["entrants"]}
         record["cases"] = cases
         record["games"] = {case["game"]: self.record["games"][case["game"]] for case in cases}
+        drawn = record.get("drawn_games", {})
+        record["drawn_games"] = {label: drawn[label] for label in record["games"] if label in drawn}
         record["failures"] = [
             f for f in record["failures"] if (f["game"], f["opponent"], f["agent"]) in kept
         ]

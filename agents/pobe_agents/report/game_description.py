@@ -85,7 +85,7 @@ def _class_paragraph(facts: dict[str, Any]) -> str:
             else "no signal tells how far one is ahead of the other"
         )
     return (
-        f"Of the four classes (trivial, easy, hard and hopeless), the game is {kind}: {why}. "
+        f"There are four classes: trivial, easy, hard and hopeless. The game is {kind}: {why}. "
         "Against the best fixed action, expect worst-case regret "
         f"of order {facts['regret_rate']} in T rounds."
     )

@@ -11,6 +11,7 @@ from pobe_agents.scoring.finished_runs import FinishedRuns
 from pobe_agents.scoring.statistics import mean_and_margin
 from pobe_gym import Game
 from pobe_gym.inputs.checks import printable
+from pobe_gym.inputs.delays import delay_in_words
 
 BEHIND = "behind the first [95%]"
 
@@ -60,9 +61,11 @@ def conditions(case: Case) -> str:
     """How long a case's runs are, and when their signals come."""
     parts = [counted(case.horizon, "round")]
     if case.delay:
-        parts.append(f"signals {counted(case.delay, 'round')} late")
+        parts.append(delay_in_words(case.delay))
     if case.batch > 1:
         parts.append(f"signals in batches of {case.batch:,}")
+    if case.redraw:
+        parts.append("a new game for each seed")
     return ", ".join(parts)
 
 

@@ -87,6 +87,8 @@ class Case:
         seed_offset: What is added to a run's seed to seed the opponent and the signals.
         has_contexts: Whether rounds have contexts, which the envelopes know nothing of.
         informed: With contexts, the runs of a model that sees every outcome. It is not ranked.
+        redraw: Whether each seed has its own game.
+        table: What a recorded opponent's rows hold, in one line.
     """
 
     game: str
@@ -95,10 +97,12 @@ class Case:
     entrants: list[Entrant]
     skipped: list[SkipRecord]
     seed_offset: int = 0
-    delay: int = 0
+    delay: int | str = 0
     batch: int = 1
     has_contexts: bool = False
     informed: Entrant | None = None
+    redraw: bool = False
+    table: str = ""
 
     @property
     def metric(self) -> str:

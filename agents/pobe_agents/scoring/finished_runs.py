@@ -59,6 +59,11 @@ class FinishedRuns:
         """The games that were played, by label."""
         return {label: Game.from_dict(keys) for label, keys in self.record["games"].items()}
 
+    def game_of(self, label: str, seed: int) -> Game:
+        """The game that a seed played. With `redraw`, each has its own."""
+        drawn = self.record.get("drawn_games", {}).get(label)
+        return self.games[label] if drawn is None else Game.from_dict(drawn[str(seed)])
+
     def in_given_order(self) -> list[tuple[Case, Entrant]]:
         """Each entrant with its case, as planned and not as ranked."""
         return [

@@ -2,21 +2,25 @@
 
 from typing import Any, NotRequired, TypedDict
 
-FORMAT = 2
-"""Format 2 only adds fields to format 1, so one reader serves both."""
+FORMAT = 3
+"""Each format only adds fields to the one before, so one reader serves all."""
 
 JobData = dict[str, Any]
 """One run: its checkpoints `t`, a list for each score and count, and its CPU `seconds`."""
 
 
 class EntrantRecord(TypedDict):
-    """An agent in a case. `key` is the hash of all that decides its runs, but the seed."""
+    """An agent in a case. `key` is the hash of all that decides its runs, but the seed.
+
+    Where each seed has its own game, `game_keys` holds that game's hash, by seed.
+    """
 
     agent: str
     key: str
     seeds: list[int]
     privileged: bool
     pretrained: bool
+    game_keys: NotRequired[dict[str, str]]
 
 
 class SkipRecord(TypedDict):
@@ -30,15 +34,18 @@ class CaseRecord(TypedDict):
     """One game against one opponent. Format 1 has none of the optional fields.
 
     `informed` is the model that sees every outcome, which a case with contexts may have.
+    `redraw` says that each seed has its own game, and `table` sums up a recorded opponent's rows.
     """
 
     game: str
     opponent: str
     horizon: int
     seed_offset: NotRequired[int]
-    delay: NotRequired[int]
+    delay: NotRequired[int | str]
     batch: NotRequired[int]
     has_contexts: NotRequired[bool]
+    redraw: NotRequired[bool]
+    table: NotRequired[str]
     informed: NotRequired[EntrantRecord]
     entrants: list[EntrantRecord]
     skipped: list[SkipRecord]
@@ -56,18 +63,19 @@ class FailureRecord(TypedDict):
 
 
 class Record(TypedDict):
-    """The whole of `experiment.json`."""
+    """The whole of `experiment.json`. `drawn_games` has each seed's game, by label and seed."""
 
     format: int
     versions: dict[str, str]
     games: dict[str, dict[str, Any]]
+    drawn_games: NotRequired[dict[str, dict[str, dict[str, Any]]]]
     cases: list[CaseRecord]
     failures: list[FailureRecord]
 
 
 def job_key(entrant: EntrantRecord, seed: int) -> str:
     """The key of one seed's run of an entrant."""
-    return f"{entrant['key']}-{seed}"
+    return f"{entrant['key']}{entrant.get('game_keys', {}).get(str(seed), '')}-{seed}"
 
 
 def players_of(case: CaseRecord) -> list[EntrantRecord]:

@@ -21,6 +21,11 @@ def pareto_actions(game: Game) -> int:
     return len(classify(game).pareto)
 
 
+def one_table(game: Game) -> Floats:
+    """The requirement that the rewards are the same in every row."""
+    return game.rewards
+
+
 def not_hopeless(game: Game) -> None:
     """The requirement that the signals can tell which action is best."""
     if not classify(game).globally_observable:

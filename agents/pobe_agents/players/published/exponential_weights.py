@@ -9,6 +9,7 @@ from pobe_agents.engine.algebra import add_scaled, softmax
 from pobe_agents.engine.compiling import kernel
 from pobe_agents.engine.loop import Arena, play_decisions
 from pobe_agents.players.base import CompiledAgent
+from pobe_agents.players.published.base import one_table
 from pobe_agents.players.published.late_signals import (
     Ticket,
     close_round,
@@ -95,6 +96,7 @@ class Exp3(CompiledAgent):
 
     source = "Auer, Cesa-Bianchi, Freund and Schapire (2002)"
     guarantee = "regret of at most 2√(AT ln A) against any fixed sequence of outcomes"
+    requirements = (one_table,)
     commit, update, play = open_round, _update, _play
 
     def __init__(self, game: GameLike, seed: int | None = None, rate: float = 1) -> None:
@@ -119,6 +121,7 @@ class Hedge(CompiledAgent):
 
     source = "Freund and Schapire (1997)"
     guarantee = "regret of order √(T ln A) against any opponent"
+    requirements = (one_table,)
     commit, update, play = open_round, _update, _play
 
     def __init__(self, game: GameLike, seed: int | None = None, rate: float = 1) -> None:

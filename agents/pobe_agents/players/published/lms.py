@@ -10,6 +10,7 @@ from pobe_agents.engine.compiling import kernel
 from pobe_agents.engine.loop import Arena, play_decisions
 from pobe_agents.players.base import CompiledAgent
 from pobe_agents.players.fit import Limit, check_fit
+from pobe_agents.players.published.base import one_table
 from pobe_agents.players.published.late_signals import (
     Ticket,
     close_round,
@@ -114,7 +115,10 @@ class LugosiMannorStoltz(CompiledAgent):
 
     source = "Lugosi, Mannor and Stoltz (2008)"
     guarantee = "POBE regret of order T^(4/5), up to logarithms, in any game; T^(2/3) if m = 1"
-    requirements = (Limit("steps in a projection of the signals", _projection_work, 5 * 10**9),)
+    requirements = (
+        one_table,
+        Limit("steps in a projection of the signals", _projection_work, 5 * 10**9),
+    )
     commit, update, play = open_round, _update, _play
 
     def __init__(
