@@ -19,6 +19,8 @@ LARGEST = 1e30
 
 Value = bool | int | float | str
 
+_NO_VALUES = GAPS | {"inf", "-inf", "infinity", "-infinity"}
+
 
 def word_code(word: str) -> float:
     """A word's cell. Saved agents hold these codes, so the hash must never change."""
@@ -29,7 +31,7 @@ def word_code(word: str) -> float:
 def plain_value(value: Any) -> Value | None:
     """A user's value as a number or text that JSON can hold, or `None` for a gap."""
     if isinstance(value, str):
-        return None if value.strip().casefold() in GAPS else str(value).strip()
+        return None if value.strip().casefold() in _NO_VALUES else str(value).strip()
     if isinstance(value, np.datetime64 | np.timedelta64):
         value = value.astype(f"{value.dtype.char}8[us]").item()
     if isinstance(value, bool | np.bool_):

@@ -28,9 +28,8 @@ _CODE_TITLE = re.compile(
 _CODE = re.compile(r"0\d+|\d{16,}")
 _FIGURES = re.compile(r"(?!\d{16})(\D{0,4} |\W)?\d[\d\W]*+([^\d\W]{1,12}+[\d\W]*+){0,2}")
 _NUMERAL = re.compile(r"-?\d{1,40}(\.\d*)?")
-_TOKEN = re.compile(
-    r"[\u0e00-\u0eff]{1,4}|[\u3040-\u9fff]{1,2}|\S+"
-)  # Some scripts have no spaces.
+# A word of a text. Thai, Japanese and Chinese put no spaces between theirs.
+_TOKEN = re.compile(r"[\u0e00-\u0eff]{1,4}|[\u3040-\u9fff]{1,2}|[^\W\d]\S*")
 _POINT_CURRENCIES = ("usd", "gbp", "inr", "jpy")
 
 
