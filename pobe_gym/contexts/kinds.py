@@ -30,6 +30,7 @@ _FIGURES = re.compile(r"(?!\d{16})(\D{0,4} |\W)?\d[\d\W]*+([^\d\W]{1,12}+[\d\W]*
 _NUMERAL = re.compile(r"-?\d{1,40}(\.\d*)?")
 # A word of a text. Thai, Japanese and Chinese put no spaces between theirs.
 _TOKEN = re.compile(r"[\u0e00-\u0eff]{1,4}|[\u3040-\u9fff]{1,2}|[^\W\d]\S*")
+_LAST_SECOND = 6e10
 _POINT_CURRENCIES = ("usd", "gbp", "inr", "jpy")
 
 
@@ -69,7 +70,7 @@ class Column(NamedTuple):
     def keeps_numbers(self) -> bool:
         """Whether a number is its own cell."""
         is_label = self.is_format_4 and format_4_cell(0, self.title) != 0
-        return self.kind == NUMBER and not is_label
+        return self.kind == NUMBER and self.unit != "date" and not is_label
 
     def decided(self, values: Sequence[Value], count: int) -> Column:
         """The column after `count` more values, of which these are all or a fair sample."""
@@ -148,7 +149,7 @@ class Column(NamedTuple):
                     "some of its values cannot be read as the others are, and count as words; "
                     f"write them alike, or give kinds={{{self.title!r}: 'category'}}"
                 )
-            return word_code(fold(value)), self
+            return word_code(self._label(value)), self
         column, style = self, self.style if amount.style is None else amount.style
         if not self.unit and is_currency(amount.unit):
             column = column._replace(unit=amount.unit)
@@ -162,6 +163,7 @@ class Column(NamedTuple):
         if style is None and amount.is_ambiguous and self.unit == "date":
             return math.nan, column
         number = amount.values[style or 0] * scale
+        number = round(number, 6) if self.unit == "date" else number
         return number if abs(number) <= LARGEST else math.nan, column
 
     def unclear_date(self, values: Sequence[Value]) -> str | None:
@@ -195,6 +197,7 @@ class Column(NamedTuple):
         word = fold(value)
         if self.unit == "answer" and (word in ANSWERS or word in ("0", "1", "0.0", "1.0")):
             return "yes" if ANSWERS.get(word, word.startswith("1")) else "no"
+        word = {"true": "1", "false": "0"}.get(word, word)
         if isinstance(value, float) and value.is_integer():
             word = str(int(value))
         if not _NUMERAL.fullmatch(word):
@@ -204,8 +207,10 @@ class Column(NamedTuple):
 
     def scale(self, unit: str, value: Value) -> float | None:
         """What turns a number in `unit` into this column's unit, or `None` if nothing does."""
-        if unit in ("", self.unit):
+        if unit == self.unit or (not unit and self.unit != "date"):
             return 1.0
+        if self.unit == "date":  # An environment's rows give dates as their seconds.
+            return 1.0 if type(value) is float and abs(value) < _LAST_SECOND else None
         if unit in DAYS and self.unit in DAYS:
             return DAYS[unit] / DAYS[self.unit]
         if is_currency(unit) and is_currency(self.unit):

@@ -209,10 +209,11 @@ class Schema:
         return cells
 
     def _column_cells(self, column: Column, entries: _Entries, at: int) -> tuple[Floats, Column]:
-        if entries.numbers is not None and column.keeps_numbers:
+        is_alike = column.unit == entries.unit if entries.unit else column.keeps_numbers
+        if entries.numbers is not None and is_alike:
             return entries.numbers, column
         positions, values = entries.factorized()
-        is_plain = column.keeps_numbers and column.unit != "date" and column.style is not None
+        is_plain = column.keeps_numbers and column.style is not None
         plain = _PLAIN_NUMBER[column.style or 0].fullmatch
         cells, words = [math.nan] * (len(values) + 1), self._words[at]
         for index, value in enumerate(values):
@@ -235,7 +236,8 @@ class Schema:
             is_word = numbers >= WORD
             values: Any = np.where(is_word, np.nan, numbers)
             if column.unit == "date":
-                values = pd.Series((values * 1e6).round().astype("datetime64[us]"))
+                ticks = np.nan_to_num(values * 1e6).round().astype("datetime64[us]")
+                values = pd.Series(ticks).mask(np.isnan(values))
             if is_word.any():
                 positions, codes = pd.factorize(numbers[is_word])
                 words = [self.value(at, code) for code in codes.tolist()]
@@ -351,18 +353,21 @@ class _Entries:
     """One column of a table.
 
     Attributes:
-        numbers: Its cells (N,) as numbers, if its dtype gives them.
+        numbers: Its cells (N,) as numbers, if its dtype gives them, in `unit`.
         count: How many of its entries are filled.
     """
 
     def __init__(self, series: pd.Series[Any]) -> None:
         self.series, self.count = series, int(series.count())
         self.numbers: Floats | None = None
+        self.unit = {"M": "date", "m": "day"}.get(series.dtype.kind, "")
         self._factorized: tuple[Any, list[Any]] | None = None
         if series.dtype.kind in "biuf":
             numbers = series.to_numpy(float, na_value=np.nan)
             self.numbers = np.where(np.abs(numbers) <= LARGEST, numbers, np.nan)
-        elif series.dtype.kind == "M":
+        elif self.unit == "day":
+            self.numbers = series.dt.total_seconds().to_numpy(float, na_value=np.nan) / 86400
+        elif self.unit == "date":
             times = series.dt.tz_convert(None) if series.dt.tz else series
             self.numbers = (
                 times.to_numpy("datetime64[us]") - np.datetime64(0, "us")

@@ -89,6 +89,13 @@ def listed(names: Sequence[str], most: int = 30) -> str:
     return ", ".join(map(shown, names[:most])) + (", …" if len(names) > most else "")
 
 
+def counted(indices: Ints, names: Sequence[str], most: int = 12) -> str:
+    """A sentence that says how many rows have each name."""
+    counts = np.bincount(indices, minlength=len(names))
+    parts = [f"{count:,} {shown(name)}" for count, name in zip(counts[:most], names, strict=False)]
+    return f"{len(indices):,} rows: {', '.join(parts)}{', …' * (len(names) > most)}."
+
+
 def place(column: pd.Series[Any], position: int) -> str:
     """Where a column's entry stands, as a user would look for it."""
     label = column.index[position]

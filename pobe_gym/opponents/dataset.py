@@ -176,12 +176,8 @@ class Dataset(_Table):
                 _refuse_copies(schema, cells, sequence, is_binned=bins is not None)
                 counters = _counters(schema, cells, sequence, shuffle)
         super().__init__(game, Columns(schema, cells, counters), cells, sequence, shuffle, stakes)
-        counts = zip(
-            np.bincount(sequence, minlength=game.n_outcomes), game.outcome_names, strict=True
-        )
-        parts = [f"{count:,} {shown(name)}" for count, name in counts]
+        self.summary = tables.counted(sequence, game.outcome_names)
         ignored = [t for t, kind in schema.kinds.items() if kind == IGNORED or t in counters]
-        self.summary = f"{len(table):,} rows: {', '.join(parts[:12])}{', …' * (len(parts) > 12)}."
         if ignored:
             self.summary += f" Ignored columns: {tables.listed(ignored)}."
 

@@ -64,6 +64,7 @@ class Replay(ObliviousOpponent):
                 may_be_indices=column is None or not _has_answers(entries),
             )
         self.length = len(self.sequence)
+        self.summary = tables.counted(self.sequence, game.outcome_names)
 
     def draw_mixes(self, uniforms: Floats) -> Floats:
         episodes, size = uniforms.shape

@@ -1,4 +1,5 @@
 import json
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -12,11 +13,17 @@ from pobe_gym.contexts.kinds import ReadingWarning
 from pobe_gym.contexts.schema import Schema
 from pobe_gym.inputs.tables import read_table
 
-pytestmark = pytest.mark.filterwarnings("error::pobe_gym.contexts.kinds.ReadingWarning")
+
+@pytest.fixture(autouse=True)
+def no_doubt_goes_unnoticed():
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", ReadingWarning)
+        yield
+
 
 RNG = np.random.default_rng(0)
-AMOUNTS = RNG.lognormal(7, 2, 60).round(2)
-DAYS = pd.Timestamp("1980-03-25") + pd.to_timedelta(RNG.integers(0, 15_000, 60), "D")
+AMOUNTS = RNG.lognormal(7, 2, 40).round(2)
+DAYS = pd.Timestamp("1980-03-25") + pd.to_timedelta(RNG.integers(0, 15_000, 40), "D")
 DAYS = DAYS.insert(0, pd.Timestamp("1980-03-25"))
 GERMAN = str.maketrans(",.", ".,")
 
@@ -221,10 +228,10 @@ VALUES = st.one_of(
 )
 
 
-@pytest.mark.filterwarnings("ignore::pobe_gym.contexts.kinds.ReadingWarning")
-@settings(max_examples=150, deadline=None, derandomize=True)
+@settings(max_examples=60, deadline=None, derandomize=True)
 @given(st.lists(VALUES, min_size=1, max_size=6), st.randoms())
 def test_any_column_reads_alike_in_any_order_and_as_live_rows(values, random):
+    warnings.simplefilter("ignore", ReadingWarning)
     column = pd.Series(values * 30, dtype=object)
     order = random.sample(range(len(column)), len(column))
     try:

@@ -107,6 +107,7 @@ class CBPSide(ContextAgent):
     source = "Bartók and Szepesvári (2012); Heuillet, Ahmad and Durand (2024)"
     guarantee = "if the linear model holds: √T on easy games and T^(2/3) on hard ones"
     fits = CBP.fits
+    requirements = CBP.requirements
     is_compiled = False  # A new pattern of signs needs linear programs before the round's choice.
 
     look, commit, update = _look, _commit, _update

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pobe_agents.players.contextual.base import ContextAgent
-from pobe_gym import InputError, UnfitGameError, load_game
-from pobe_gym.arrays import Floats, Ints, record
+from pobe_gym import Game, InputError, UnfitGameError, load_game
+from pobe_gym.arrays import Bools, Floats, Ints, record
 from pobe_gym.compiler import BoundKernel, kernel
 from pobe_gym.contexts.algebra import assign
 from pobe_gym.contexts.features import (
@@ -90,6 +90,14 @@ def _encode(state: State, row: Floats) -> Any:
     return state.fitted_features.status[0].size
 
 
+def _showing(game: Game) -> Bools:
+    """Which actions (A,) always show the outcome. One must."""
+    shows: Bools = (np.count_nonzero(game.signals, axis=1) <= 1).all(axis=1)
+    if not shows.any():
+        raise UnfitGameError("no action always shows the outcome; try contextual")
+    return shows
+
+
 class Greedy(ContextAgent):
     """Plays the best action under a scikit-learn classifier, refitted as labels come.
 
@@ -105,6 +113,7 @@ class Greedy(ContextAgent):
     source = "a baseline"
     guarantee = "none"
     fits = "games in which some action always shows the outcome"
+    requirements = (_showing,)
     keeps_learning = True
     is_compiled = False  # The classifier is Python's.
     growing = ("labels",)
@@ -122,9 +131,7 @@ class Greedy(ContextAgent):
         kinds: Mapping[str, str] | None = None,
     ) -> None:
         game = load_game(game)
-        self._shows = (np.count_nonzero(game.signals, axis=1) <= 1).all(axis=1)
-        if not self._shows.any():
-            raise UnfitGameError("no action always shows the outcome; try contextual")
+        self._shows = _showing(game)
         self._asking = int(np.where(self._shows, game.rewards.mean(axis=1), -np.inf).argmax())
         self._explore = as_count(explore, "explore", high=_MOST_LABELS)
         self._seed = int(generator(seed, Stream.AGENT).integers(2**31))
