@@ -17,6 +17,10 @@ class UnknownKeywordError(InputError, TypeError):
     """An environment got a keyword that it does not take. Some libraries probe for this."""
 
 
+class ReadOnlyError(InputError, AttributeError):
+    """A setting was assigned that only a constructor takes."""
+
+
 class MissingExtraError(PobeError, ImportError):
     """A feature needs an optional extra that is not installed."""
 

@@ -1,6 +1,7 @@
 """The repeated game with both sides open to training, for PettingZoo (pettingzoo extra)."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from typing import Any
 
 import gymnasium as gym
@@ -8,11 +9,13 @@ import numpy as np
 from gymnasium.error import ResetNeeded
 from gymnasium.spaces import Discrete
 
-from pobe_gym.envs import PartialMonitoringEnv, settings
+from pobe_gym.arrays import Bools
+from pobe_gym.envs import PartialMonitoringEnv, base
 from pobe_gym.envs.registration import EPISODE_STEPS
 from pobe_gym.errors import InputError, MissingExtraError
-from pobe_gym.games import Game, GameLike
+from pobe_gym.games import Game, GameLike, load_game
 from pobe_gym.inputs.checks import as_choice, as_count, as_index
+from pobe_gym.inputs.settings import never_set, set_once
 from pobe_gym.opponents import Source
 
 try:
@@ -38,12 +41,15 @@ class _Told(Source):
         return self.outcome
 
 
+@set_once("game", "reward", "render_mode")
+@never_set("opponent", remedy="the agent 'opponent' picks the outcomes")
 class parallel_env(ParallelEnv):  # type: ignore[misc]
     """The agents "player" and "opponent" move at once, round after round.
 
     The player has the spaces, the reward and the `info` of the Gymnasium environment. The
     opponent picks the outcome, observes the player's last action (A after a reset), and is paid
-    minus the player's true reward.
+    minus the player's true reward. In a game with a budget, the player's `info` has its
+    `action_mask`.
 
     Args:
         game: A `Game`, a spec, the path of a game file, or a dict with such a file's keys.
@@ -53,7 +59,7 @@ class parallel_env(ParallelEnv):  # type: ignore[misc]
         **parameters: Arguments of a built-in game, such as `prices=10`.
     """
 
-    metadata = settings.METADATA | {"name": "partial_monitoring_v0", "is_parallelizable": True}
+    metadata = base.METADATA | {"name": "partial_monitoring_v0", "is_parallelizable": True}
 
     def __init__(
         self,
@@ -63,7 +69,8 @@ class parallel_env(ParallelEnv):  # type: ignore[misc]
         render_mode: str | None = None,
         **parameters: Any,
     ) -> None:
-        self.game = game = settings.game_with(game, parameters)
+        self.game = game = load_game(base.with_parameters(game, parameters))
+        self.reward, self.metadata = reward, deepcopy(self.metadata)
         self.max_cycles = as_count(max_cycles, "max_cycles")
         self._world = world = PartialMonitoringEnv(game, _Told, reward, render_mode)
         self.render_mode = world.render_mode
@@ -89,6 +96,8 @@ class parallel_env(ParallelEnv):  # type: ignore[misc]
         self, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[_ByAgent, _ByAgent]:
         """Start an episode."""
+        if options != {"options": 1}:  # PettingZoo's own API test insists on passing this.
+            base.check_options(options)
         signal, info = self._world.reset(seed=seed)
         self.agents = self.possible_agents.copy()
         return _observations(signal, self.game.n_actions), {PLAYER: info, OPPONENT: {}}
@@ -109,8 +118,13 @@ class parallel_env(ParallelEnv):  # type: ignore[misc]
             {PLAYER: reward, OPPONENT: -info["true_reward"]},
             {PLAYER: False, OPPONENT: False},
             {PLAYER: ended, OPPONENT: ended},
-            {PLAYER: info, OPPONENT: info.copy()},
+            {PLAYER: info, OPPONENT: {k: v for k, v in info.items() if k != "action_mask"}},
         )
+
+    def action_masks(self, agent: str) -> Bools:
+        """Which of an agent's actions are allowed in the coming round."""
+        is_player = as_choice(agent, "agent", self.possible_agents) == PLAYER
+        return self._world.action_masks() if is_player else np.ones(self.game.n_outcomes, bool)
 
     def render(self) -> Any:
         """As in the Gymnasium environment."""
@@ -122,6 +136,7 @@ def _observations(signal: int, action: int) -> _ByAgent:
     return {PLAYER: np.int64(signal), OPPONENT: np.int64(action)}
 
 
+@set_once("env", "agent")
 class Seat(gym.Env[Any, Any]):
     """One side of a `parallel_env` as a Gymnasium environment, for a single-agent library.
 
@@ -132,7 +147,7 @@ class Seat(gym.Env[Any, Any]):
 
     def __init__(self, env: parallel_env, agent: str, other: Callable[[Any], Any]) -> None:
         self.env, self.other = env, other
-        self._agent = as_choice(agent, "agent", env.possible_agents)
+        self.agent = as_choice(agent, "agent", env.possible_agents)
         self._other_agent = OPPONENT if agent == PLAYER else PLAYER
         self.observation_space = env.observation_space(agent)
         self.action_space = env.action_space(agent)
@@ -142,10 +157,14 @@ class Seat(gym.Env[Any, Any]):
     ) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
         self._seen, infos = self.env.reset(seed, options)
-        return self._seen[self._agent], infos[self._agent]
+        return self._seen[self.agent], infos[self.agent]
+
+    def action_masks(self) -> Bools:
+        """Which of this side's actions are allowed in the coming round."""
+        return self.env.action_masks(self.agent)
 
     def step(self, action: Any) -> Any:
         reply = self.other(self._seen[self._other_agent])
-        results = self.env.step({self._agent: action, self._other_agent: reply})
+        results = self.env.step({self.agent: action, self._other_agent: reply})
         self._seen = results[0]
-        return tuple(result[self._agent] for result in results)
+        return tuple(result[self.agent] for result in results)

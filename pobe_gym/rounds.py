@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pobe_gym.arrays import cumulative
+from pobe_gym.arrays import Bools, Floats, Ints, cumulative
 from pobe_gym.games import Game
 
 BUDGET_SLACK = 10
@@ -37,6 +37,18 @@ def rules_of(game: Game) -> Rules:
     signals[:, :most] = np.argsort(laws == 0, axis=1, kind="stable")[:, :most]
     thresholds[:, :most] = cumulative(np.take_along_axis(laws, signals[:, :most], axis=1))
     tables = thresholds.ravel(), signals.ravel(), game.reward_terms[0].flatten()
+    return Rules(game.n_outcomes, width, *tables, *game.noise_terms)
+
+
+def stacked_rules(game: Game, rewards: Floats, laws: Floats) -> Rules:
+    """The tables of N games like `game`, as those of one in which game i has the actions i·A + a.
+
+    `rewards` is (N, A, B), and `laws` is (N, A, B, S).
+    """
+    width = 1 << (game.n_signals - 1).bit_length()
+    thresholds = np.ones((rewards.size, width))
+    thresholds[:, : game.n_signals] = cumulative(laws.reshape(rewards.size, -1))
+    tables = thresholds.ravel(), np.tile(np.arange(width), rewards.size), rewards.flatten()
     return Rules(game.n_outcomes, width, *tables, *game.noise_terms)
 
 
@@ -92,6 +104,11 @@ def allowed_action(action: int, allowed: Any) -> int:
         if allowed[other]:
             return other
     return -1
+
+
+def allowed_actions(actions: Ints, allowed: Bools) -> Ints:
+    """`allowed_action` for the actions (N,) of N copies, each with its row of `allowed` (N, A)."""
+    return np.where(allowed[np.arange(len(actions)), actions], actions, allowed.argmax(axis=1))
 
 
 def arrived(rounds: int, delay: int, batch: int) -> int:

@@ -3,20 +3,10 @@
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
 
 from pobe_gym.arrays import Floats, Ints
-from pobe_gym.contexts.columns import LARGEST, Columns
+from pobe_gym.contexts.columns import Columns, Row
 from pobe_gym.games import Game
-
-
-def observation_space(game: Game, columns: Columns | None) -> Any:
-    """The last signal, or S for none; with contexts, beside the coming round's."""
-    signal = spaces.Discrete(game.n_signals + 1)
-    if columns is None:
-        return signal
-    context = spaces.Box(-LARGEST, LARGEST, (columns.size,), np.float64)
-    return spaces.Dict(context=context, signal=signal)
 
 
 class ComingRows:
@@ -25,12 +15,14 @@ class ComingRows:
     Attributes:
         cells: Shape (N, C).
         observations: Shape (N, columns.size).
+        stakes: Shape (N, K).
     """
 
     def __init__(self, game: Game, columns: Columns, count: int, infers: bool) -> None:
         self.columns, self._game, self._infers = columns, game, infers
         self.cells = np.zeros((count, len(columns.names)))
         self.observations = np.zeros((count, columns.size))
+        self.stakes = np.zeros((count, len(game.stakes)))
         self._posterior: Any = None
 
     def restart(self, copies: Ints) -> None:
@@ -48,6 +40,11 @@ class ComingRows:
         self.cells, self.observations = cells, self.columns.observe(cells, self.observations)
         return self.observations.copy()
 
+    def row(self, copy: int) -> Row:
+        """A copy's coming row by column, with its words and gaps."""
+        return self.columns.row(self.cells[copy], self.observations[copy])
+
     def inferred_reward(self, copy: int, action: int, signal: int) -> float:
         """The reward of the round just played on the row that was last shown."""
-        return float(self._posterior.note(copy, self.cells[copy], action, signal))
+        stakes = self.stakes[copy]
+        return float(self._posterior.note(copy, self.cells[copy], action, signal, stakes))

@@ -38,14 +38,19 @@ def render(
     pair_counts: Ints,
     signal_counts: Ints,
     recent: Sequence[tuple[int, int, int, float]],
+    total: float,
 ) -> Any:
     """Text for "ansi", or else a (400, 800, 3) frame of bytes."""
-    scene = _scene(game, pair_counts, signal_counts, recent)
+    scene = _scene(game, pair_counts, signal_counts, recent, total)
     return _text(scene) if mode == "ansi" else _frame(scene)
 
 
 def _scene(
-    game: Game, pairs: Ints, signals: Ints, recent: Sequence[tuple[int, int, int, float]]
+    game: Game,
+    pairs: Ints,
+    signals: Ints,
+    recent: Sequence[tuple[int, int, int, float]],
+    total: float,
 ) -> _Scene:
     t = int(signals.sum())
     rounds: list[tuple[str, ...]] = [("round", "action", "signal", "outcome*", "reward*")]
@@ -55,20 +60,28 @@ def _scene(
     shares = signals / max(t, 1)
     commonest = np.sort(np.argsort(-shares, kind="stable")[:_BARS])
     frequencies = [_Bar(printable(game.signal_names[s], 12), *shares[[s, s]]) for s in commonest]
+    if game.stakes:  # There are no envelopes and no range of rewards, so the bar stays empty.
+        rewards = [_Bar("average", total / max(t, 1), 0.0)]
+    else:
+        rewards = _levels(game, pairs, signals)
+    title = f"{printable(game.name, 40)}, round {t}"
+    return _Scene(title, rounds, {"signal frequencies": frequencies, "reward per round*": rewards})
+
+
+def _levels(game: Game, pairs: Ints, signals: Ints) -> list[_Bar]:
+    """The average reward so far, and the envelopes."""
     levels = {}
-    if t:
+    if t := int(signals.sum()):
         scores = episode_regrets(game, pairs, signals)
         levels["average"] = average = scores["avg_reward"]
         for name in ("Bayes", "POBE", "convex"):
             levels[name] = average + scores.get(f"{name.lower()}_regret", np.nan) / t
     levels["value"] = envelopes.value(game)
-    rewards = [
+    return [
         _Bar(name, level, float(np.clip((level - game.reward_floor) / game.reward_span, 0, 1)))
         for name, level in levels.items()
         if np.isfinite(level)
     ]
-    title = f"{printable(game.name, 40)}, round {t}"
-    return _Scene(title, rounds, {"signal frequencies": frequencies, "reward per round*": rewards})
 
 
 def _text(scene: _Scene) -> str:

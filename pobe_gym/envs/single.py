@@ -8,22 +8,27 @@ import numpy as np
 from gymnasium.error import ResetNeeded
 
 from pobe_gym import tracking
-from pobe_gym.arrays import Ints
+from pobe_gym.arrays import Bools, Floats, Ints
 from pobe_gym.contexts.columns import Row
-from pobe_gym.envs import settings
-from pobe_gym.envs.contexts import ComingRows, observation_space
-from pobe_gym.games import GameLike
+from pobe_gym.envs import base
+from pobe_gym.envs.contexts import ComingRows
+from pobe_gym.envs.rewards import reward_tables
+from pobe_gym.games import Game
+from pobe_gym.games.families import FamilyLike, GameStack
 from pobe_gym.inputs.checks import as_index
-from pobe_gym.opponents import Opponent, OpponentLike, as_source, make_opponent
+from pobe_gym.inputs.settings import never_set, refuse_assignment
+from pobe_gym.opponents import Opponent, OpponentLike, Source, as_source, make_opponent
+from pobe_gym.opponents.redrawn import is_remade
 from pobe_gym.opponents.source import checked_outcome
-from pobe_gym.rounds import rules_of, settle
+from pobe_gym.rounds import allowed_action, room, rules_of, settle, staked_reward
 from pobe_gym.seeding import EpisodeStreams, as_seed, episode_streams
 
 _BLOCK = 512
 _FEW_CELLS = 1000  # A game with no more, and with no chance in it, is settled beforehand.
 
 
-class PartialMonitoringEnv(settings.PlainSpec, gym.Env[Any, int]):
+@never_set("max_episode_steps", remedy="pass it to gym.make")
+class PartialMonitoringEnv(base.BaseEnv, gym.Env[Any, int]):
     """A player repeats `game` against `opponent`, and sees only a signal each round.
 
     The action is `Discrete(A)`. The observation is `Discrete(S + 1)`: the last signal, or S
@@ -33,7 +38,9 @@ class PartialMonitoringEnv(settings.PlainSpec, gym.Env[Any, int]):
 
     A step's `info` holds what the player may not see: `true_reward` and `outcome`, and the
     episode's `rounds`, `total_true_reward` and `average_true_reward`. It repeats the `signal`,
-    which a wrapper may have replaced in the observation.
+    which a wrapper may have replaced in the observation. In a game with a budget or stakes it also
+    holds the `action` that was played, which is the first allowed one if the given one was barred,
+    the coming round's `action_mask`, and any `stakes` of the row just played.
 
     Args:
         game: A `Game`, a spec, the path of a game file, or a dict with such a file's keys.
@@ -43,52 +50,73 @@ class PartialMonitoringEnv(settings.PlainSpec, gym.Env[Any, int]):
             first where it ranks the actions rightly at every q, and otherwise the second. None
             of these tells the player anything new. "none" is 0; "true" is the hidden reward.
         render_mode: "ansi" or "rgb_array".
+        redraw: Whether each reset draws a new game. `game` is then a list of games of one shape,
+            or a function with a `seed` argument, or its spec. The observation is a dict of the
+            `signal` and of the game's `rewards` and `signals`.
         **parameters: Arguments of a built-in game, such as `prices=10`.
 
     Attributes:
-        reward_mode: `reward`, with "auto" replaced by what it stands for in this game.
         recent: The last rounds, as (action, outcome, signal, true reward).
-        source: The opponent, behind the interface of `Source`.
+        last_stakes: The stakes (K,) of the row last played, which a reset leaves in place.
     """
 
-    metadata = settings.METADATA
+    metadata = base.METADATA
     _streams: EpisodeStreams
 
     def __init__(
         self,
-        game: GameLike,
+        game: FamilyLike,
         opponent: OpponentLike = "stationary",
         reward: str = "auto",
         render_mode: str | None = None,
+        redraw: bool = False,
         **parameters: Any,
     ) -> None:
-        self.game = game = settings.game_with(game, parameters)
-        self.reward_mode = settings.reward_mode(game, reward)
-        self.render_mode = settings.as_render_mode(render_mode)
-        self.action_space = settings.action_space(game)
-        self._playing = False
+        super().__init__(game, parameters, reward, redraw)
+        self.render_mode = render_mode
+        self.action_space = self._action_space()
+        self._playing, self._infers = False, self.reward_mode == "inferred"
         self.opponent = opponent
-        self._rules = rules_of(game).for_python()
-        self._n_actions, self._n_outcomes = game.rewards.shape
+        first = self._game
+        self._n_actions, self._n_outcomes = first.n_actions, first.n_outcomes
+        self._budgets = [(a, share) for a, share in enumerate(first.budget.tolist()) if share < 1]
+        self._has_stakes, self._is_plain = (
+            bool(first.stakes),
+            not (first.stakes or first.has_budget),
+        )
+        self._take_game(first)
+        self._posterior: tracking.Posterior | None = None
+        self._last, self.last_stakes = (-1, -1, -1, 0.0), np.zeros(len(first.stakes))
+        self._clear()
+
+    def _take_game(self, game: Game) -> None:
+        self._game, self._rules = game, rules_of(game).for_python()
         self._random_signals, self._noisy = game.has_random_signals, bool(game.reward_noise)
-        is_sure = not (self._random_signals or self._noisy) and game.rewards.size <= _FEW_CELLS
-        self._settled = is_sure and [
+        is_small = game.n_actions * game.n_outcomes <= _FEW_CELLS
+        self._settled = (is_small and not (self._random_signals or self._noisy)) and [
             [settle(self._rules, action, outcome, 0, 0) for outcome in range(self._n_outcomes)]
             for action in range(self._n_actions)
         ]
-        table = settings.reward_table(game, self.reward_mode)
-        self._table = None if table is None else table.tolist()
-        self._posterior: tracking.Posterior | None = None
-        self._last = (-1, -1, -1, 0.0)
-        self._clear()
+        self._tables = reward_tables(self.reward_mode, game.reward_terms, game.signals)
+        self._table = None if self._tables is None else self._tables[0].tolist()
 
     def _clear(self) -> None:
         self.rounds = 0
         self.total_true_reward = 0.0
-        self.recent: deque[tuple[int, int, int, float]] = deque(maxlen=settings.RECENT_ROUNDS)
+        self.recent: deque[tuple[int, int, int, float]] = deque(maxlen=base.RECENT_ROUNDS)
         self._uniforms: list[float] = []
-        self._pair_counts = [[0] * self.game.n_outcomes for _ in range(self._n_actions)]
-        self._signal_counts = [0] * self.game.n_signals
+        self._pair_counts = [[0] * self._n_outcomes for _ in range(self._n_actions)]
+        self._signal_counts = [0] * self._game.n_signals
+        self._spent, self._allowed = [0] * self._n_actions, np.ones(self._n_actions, dtype=np.int8)
+
+    @property
+    def render_mode(self) -> str | None:
+        """What `render` gives: "ansi", "rgb_array" or `None`."""
+        return self._render_mode
+
+    @render_mode.setter
+    def render_mode(self, mode: str | None) -> None:
+        self._render_mode = base.as_render_mode(mode)
 
     @property
     def opponent(self) -> Opponent:
@@ -97,33 +125,67 @@ class PartialMonitoringEnv(settings.PlainSpec, gym.Env[Any, int]):
 
     @opponent.setter
     def opponent(self, opponent: OpponentLike) -> None:
-        self._opponent = make_opponent(opponent, self.game)
-        self.source = as_source(self._opponent)
-        columns, infers = self.source.columns, self.reward_mode == "inferred"
-        self.observation_space = observation_space(self.game, columns)
-        self._rows = columns and ComingRows(self.game, columns, 1, infers)
+        made = make_opponent(opponent, self._game)
+        source, remade = as_source(made), self.redraw and is_remade(opponent, made)
+        self.observation_space = self._observation_space(source.columns)
+        self._opponent, self._source, self._to_remake = made, source, opponent if remade else None
+        self._rows = source.columns and ComingRows(self._game, source.columns, 1, self._infers)
+        self._observes_more = bool(self._rows or self.redraw)
         if self._playing:
             self._start_opponent()
+            self._observation(0)
+
+    @property
+    def source(self) -> Source:
+        """The opponent, behind the interface of `Source`."""
+        return self._source
+
+    @source.setter
+    def source(self, _: Any) -> None:
+        refuse_assignment(self, "source", "assign the opponent")
 
     def _start_opponent(self) -> None:
-        self.source.reset(self.game, self._streams.opponent)
-        length = self.source.length
+        self._source.reset(self._game, self._streams.opponent)
+        length = self._source.length
         self._last_round = None if length is None else self.rounds + int(length)
         self._last_action: int | None = None
         if self._rows:
             self._rows.restart(np.zeros(1, dtype=np.int64))
-            self._rows.show(self.source.contexts(1))
+        elif self._infers and (self.rounds == 0 or self._posterior is None):
+            self._start_posterior()
 
     @property
     def context(self) -> Row | None:
         """The coming round's context by column, with its words and gaps; `None` if it has none."""
-        rows = self._rows
-        return rows.columns.row(rows.cells[0], rows.observations[0]) if rows else None
+        return self._rows.row(0) if self._rows else None
+
+    @property
+    def stakes(self) -> Floats:
+        """The coming round's stakes, in the order of `game.stakes`. Shape (K,)."""
+        return np.array(self._rows.stakes[0]) if self._rows else np.zeros(0)
+
+    @property
+    def room(self) -> Floats:
+        """How many more times each action may be taken now; `inf` with no budget. Shape (A,)."""
+        return np.asarray(room(self._game.budget, self.pair_counts.sum(axis=1), self.rounds))
+
+    def action_masks(self) -> Bools:
+        """Which actions the budgets allow in the coming round, for `MaskablePPO`. Shape (A,)."""
+        return self._allowed.astype(bool)
 
     def _observation(self, signal: int) -> Any:
-        if not self._rows:
-            return signal
-        return {"context": self._rows.show(self.source.contexts(1))[0], "signal": signal}
+        if rows := self._rows:
+            if self._has_stakes:
+                rows.stakes = self._source.stakes(1)
+            return {"context": rows.show(self._source.contexts(1))[0], "signal": signal}
+        if self._family:
+            game = self._game
+            return {
+                "rewards": game.rewards.copy(),
+                "signal": signal,
+                "signals": game.signals.copy(),
+            }
+        return signal
 
     @property
     def last_played(self) -> tuple[int, int, int]:
@@ -149,16 +211,19 @@ class PartialMonitoringEnv(settings.PlainSpec, gym.Env[Any, int]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         """Start an episode; the observation is S, for "no signal yet"."""
+        base.check_options(options)
         super().reset(seed=as_seed(seed))
         self._streams = episode_streams(self.np_random)
+        if self._family:
+            self._take_game(self._family.draw(self.np_random))
+        if self._to_remake is not None:
+            self._opponent = make_opponent(self._to_remake, self._game)
+            self._source = as_source(self._opponent)
         self._clear()
         self._start_opponent()
-        if self.reward_mode == "inferred":
-            # Made here, and not before, so that `gym.make` alone loads no compiled code.
-            self._posterior = self._posterior or tracking.Posterior(self.game, 1)
-            self._posterior.reset(0)
         self._playing = True
-        return self._observation(self.game.n_signals), {}
+        info = {} if self._is_plain else {"action_mask": self._allowed.copy()}
+        return self._observation(self._game.n_signals), info
 
     def step(self, action: int) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         """Play one round."""
@@ -166,9 +231,11 @@ class PartialMonitoringEnv(settings.PlainSpec, gym.Env[Any, int]):
             raise ResetNeeded("call reset() first: no episode is running")
         if type(action) is not int or not 0 <= action < self._n_actions:
             action = as_index(action, "action", self._n_actions)
-        outcome = self.source.play(self._last_action)
+        outcome = self._source.play(self._last_action)
         if type(outcome) is not int or not 0 <= outcome < self._n_outcomes:
-            outcome = checked_outcome(outcome, self.game)
+            outcome = checked_outcome(outcome, self._game)
+        if self._budgets:
+            action = self._spend(action)
         if self._settled:
             signal, reward = self._settled[action][outcome]
         else:
@@ -179,6 +246,10 @@ class PartialMonitoringEnv(settings.PlainSpec, gym.Env[Any, int]):
                 uniform = self._uniforms.pop()
             noise = self._streams.rewards.random() if self._noisy else 0.0
             signal, reward = settle(self._rules, action, outcome, uniform, noise)
+        if self._has_stakes:
+            self.last_stakes = self._rows.stakes[0]  # type: ignore[union-attr]
+            stakes = self.last_stakes.tolist()
+            reward += float(staked_reward(self._game.reward_terms, action, outcome, stakes))
         self._last_action = action
         self._last = played = (action, outcome, signal, reward)
         self._pair_counts[action][outcome] += 1
@@ -199,10 +270,33 @@ class PartialMonitoringEnv(settings.PlainSpec, gym.Env[Any, int]):
         }
         if self._table is not None:
             reward = self._table[action][signal]
-        elif self._posterior is not None:
-            rows, note = self._rows, self._posterior.note
-            reward = rows.inferred_reward(0, action, signal) if rows else note(action, signal)
-        return self._observation(signal) if self._rows else signal, reward, False, ended, info
+        elif self._infers:
+            if self._rows:
+                reward = self._rows.inferred_reward(0, action, signal)
+            elif self._posterior:
+                reward = self._posterior.note(action, signal)
+        if not self._is_plain:
+            info["action"], info["action_mask"] = action, self._allowed.copy()
+            if self._has_stakes:
+                info["stakes"] = self.last_stakes.copy()
+                if self._tables is not None:
+                    reward += float(staked_reward(self._tables, action, signal, stakes))
+        observation = self._observation(signal) if self._observes_more else signal
+        return observation, reward, False, ended, info
+
+    def _start_posterior(self) -> None:
+        # Made here, and not before, so that `gym.make` alone loads no compiled code.
+        if self._posterior is None:
+            self._posterior = tracking.Posterior(self._game, 1, varies=self.redraw)
+        self._posterior.reset(0, GameStack([self._game]) if self.redraw else None)
+
+    def _spend(self, action: int) -> int:
+        """The action that the budgets let be played, after which the next round's mask is set."""
+        action = allowed_action(action, self._allowed)
+        self._spent[action] += 1
+        for limited, share in self._budgets:
+            self._allowed[limited] = room(share, self._spent[limited], self.rounds + 1) >= 1
+        return action
 
     def render(self) -> Any:
         """The last rounds, the signal frequencies, and the average reward by the envelopes."""
@@ -210,6 +304,5 @@ class PartialMonitoringEnv(settings.PlainSpec, gym.Env[Any, int]):
             return None
         from pobe_gym.envs.rendering import render
 
-        return render(
-            self.render_mode, self.game, self.pair_counts, self.signal_counts, self.recent
-        )
+        counts = self.pair_counts, self.signal_counts
+        return render(self.render_mode, self._game, *counts, self.recent, self.total_true_reward)

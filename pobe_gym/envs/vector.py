@@ -11,27 +11,34 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from pobe_gym import tracking
-from pobe_gym.arrays import Bools, Ints
-from pobe_gym.envs import settings
-from pobe_gym.envs.contexts import ComingRows, observation_space
+from pobe_gym.arrays import Bools, Floats, Ints
+from pobe_gym.contexts.columns import Row
+from pobe_gym.envs import base
+from pobe_gym.envs.contexts import ComingRows
 from pobe_gym.envs.random_numbers import CopyStreams
-from pobe_gym.errors import InputError
-from pobe_gym.games import GameLike
+from pobe_gym.envs.rewards import reward_tables
+from pobe_gym.errors import InputError, ReadOnlyError
+from pobe_gym.games import Game
+from pobe_gym.games.families import FamilyLike, GameStack
 from pobe_gym.inputs.checks import as_choice, as_count, as_list, shown
+from pobe_gym.inputs.settings import set_once
 from pobe_gym.limits import MAX_COPIES
 from pobe_gym.opponents import Opponent, OpponentLike, as_source, make_opponent
+from pobe_gym.opponents.redrawn import redrawn_copies
 from pobe_gym.opponents.source import ENDLESS, NO_ACTION
-from pobe_gym.rounds import rules_of, settle
+from pobe_gym.rounds import allowed_actions, room, rules_of, settle, stacked_rules, staked_reward
 from pobe_gym.seeding import as_seed
 
 _ONE = np.array(1)
 
 
-class PartialMonitoringVectorEnv(settings.PlainSpec, VectorEnv[Any, Any, Any]):
+@set_once("num_envs", "render_mode", "max_episode_steps", "autoreset_mode")
+class PartialMonitoringVectorEnv(base.BaseEnv, VectorEnv[Any, Any, Any]):
     """`num_envs` independent copies of `PartialMonitoringEnv`, behind `gym.make_vec`.
 
     Each copy has its own opponent draw and its own random streams, which depend on its seed
     alone. They have the same law as the single environment's, but not the same numbers.
+    With `redraw`, each copy also draws its own game for each episode.
 
     Args:
         max_episode_steps: Rounds after which a copy is truncated; `None` or −1 for no limit.
@@ -42,38 +49,50 @@ class PartialMonitoringVectorEnv(settings.PlainSpec, VectorEnv[Any, Any, Any]):
     def __init__(
         self,
         num_envs: int,
-        game: GameLike,
+        game: FamilyLike,
         opponent: OpponentLike = "stationary",
         reward: str = "auto",
         render_mode: str | None = None,
         max_episode_steps: int | None = None,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         disable_env_checker: bool | None = None,
+        redraw: bool = False,
         **parameters: Any,
     ) -> None:
         self.num_envs = count = as_count(num_envs, "num_envs", high=MAX_COPIES)
-        self.game = game = settings.game_with(game, parameters)
-        self.reward_mode = settings.reward_mode(game, reward)
-        self.render_mode = settings.as_render_mode(render_mode)
+        super().__init__(game, parameters, reward, redraw)
+        game = self._game
+        self.render_mode = base.as_render_mode(render_mode)
         mode = getattr(autoreset_mode, "value", autoreset_mode)
         self.autoreset_mode = AutoresetMode(
             as_choice(mode, "autoreset_mode", [known.value for known in AutoresetMode])
         )
-        self.metadata = {**settings.METADATA, "autoreset_mode": self.autoreset_mode}
+        self.metadata["autoreset_mode"] = self.autoreset_mode
         unlimited = max_episode_steps in (None, -1)
         self.max_episode_steps = (
             None if unlimited else as_count(max_episode_steps, "max_episode_steps")
         )
-        self.single_action_space = settings.action_space(game)
+        self.single_action_space = self._action_space()
         self.action_space = batch_space(self.single_action_space, count)
 
-        self._table = settings.reward_table(game, self.reward_mode)
         self._posterior: tracking.Posterior | None = None
         self.last_played, self.last_heard = (tuple(np.full((n, count), -1)) for n in (3, 2))
+        self.last_stakes = np.zeros((count, len(game.stakes)))
+        self._stack = GameStack([game] * count) if redraw else None
+        if self._stack:
+            rules = stacked_rules(game, self._stack.rewards, self._stack.signals)
+            self._tables = reward_tables(self.reward_mode, self._stack.rewards, self._stack.signals)
+        else:
+            rules = rules_of(game)
+            self._tables = reward_tables(self.reward_mode, game.reward_terms, game.signals)
         # NumPy would turn a Python number into an array at every step.
-        self._rules = rules_of(game)._replace(n_outcomes=np.array(game.n_outcomes))
+        self._rules = rules._replace(n_outcomes=np.array(game.n_outcomes))
         self._n_signals = np.array(game.n_signals)
-        self._streams = CopyStreams(count, 1 + game.has_random_signals + bool(game.reward_noise))
+        self._first_actions = game.n_actions * np.arange(count)
+        self._random_signals = redraw or game.has_random_signals
+        self._streams = CopyStreams(count, 1 + self._random_signals + bool(game.reward_noise))
+        self._spent = np.zeros((count, game.n_actions * game.has_budget))
+        self._allowed = np.ones((count, game.n_actions), dtype=bool)
         self._signals = np.full(count, game.n_signals)
         self._rounds, self._last_rounds = np.zeros((2, count), dtype=np.int64)
         self._last_actions = np.full(count, NO_ACTION)
@@ -89,15 +108,55 @@ class PartialMonitoringVectorEnv(settings.PlainSpec, VectorEnv[Any, Any, Any]):
 
     @opponent.setter
     def opponent(self, opponent: OpponentLike) -> None:
-        made = make_opponent(opponent, self.game)
-        self._opponent, self._opponents = made, as_source(made).copies(self.game, self.num_envs)
-        columns, infers = as_source(made).columns, self.reward_mode == "inferred"
-        self.single_observation_space = observation_space(self.game, columns)
-        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
-        self._rows = columns and ComingRows(self.game, columns, self.num_envs, infers)
+        made = make_opponent(opponent, self._game)
+        source, infers = as_source(made), self.reward_mode == "inferred"
+        space = self._observation_space(source.columns)
+        if self._stack:
+            self._opponents = redrawn_copies(opponent, made, self._current_stack)
+        else:
+            self._opponents = source.copies(self._game, self.num_envs)
+        self._opponent, self.single_observation_space = made, space
+        self.observation_space = batch_space(space, self.num_envs)
+        self._rows = source.columns and ComingRows(
+            self._game, source.columns, self.num_envs, infers
+        )
         if self._streams.episodes:
             self._start_opponents(np.array(list(self._streams.episodes)))
             self._observations()
+
+    @property
+    def games(self) -> Sequence[Game]:
+        """The game that each copy is playing."""
+        return self._stack or [self._game] * self.num_envs
+
+    def _current_stack(self) -> GameStack:
+        assert self._stack
+        return self._stack
+
+    def _current_game(self) -> Game:
+        if self.redraw:
+            raise ReadOnlyError("with redraw=True each copy has its own game: see games")
+        return self._game
+
+    @property
+    def context(self) -> list[Row] | None:
+        """Each copy's coming context by column; `None` if rounds have none."""
+        return list(map(self._rows.row, range(self.num_envs))) if self._rows else None
+
+    @property
+    def stakes(self) -> Floats:
+        """The stakes of each copy's coming round. Shape (N, K)."""
+        return np.array(self._rows.stakes if self._rows else self.last_stakes)
+
+    @property
+    def room(self) -> Floats:
+        """How many more times each action may be taken now; `inf` with no budget. Shape (N, A)."""
+        spent = self._spent if self._game.has_budget else 0
+        return np.asarray(room(self._game.budget, spent, self._rounds[:, None]))
+
+    def action_masks(self) -> Bools:
+        """Which actions the budgets allow in each copy's coming round. Shape (N, A)."""
+        return self._allowed.copy()
 
     def reset(
         self,
@@ -106,6 +165,7 @@ class PartialMonitoringVectorEnv(settings.PlainSpec, VectorEnv[Any, Any, Any]):
         options: dict[str, Any] | None = None,
     ) -> tuple[Any, dict[str, Any]]:
         """Reset all copies, or those of `options["reset_mask"]`. Copy i gets seed + i."""
+        base.check_options(options, ["reset_mask"])
         count = self.num_envs
         mask = np.asarray((options or {}).get("reset_mask", np.ones(count, dtype=bool)))
         if mask.dtype != bool or mask.shape != (count,) or not mask.any():
@@ -122,7 +182,7 @@ class PartialMonitoringVectorEnv(settings.PlainSpec, VectorEnv[Any, Any, Any]):
         if self._ended is not None:
             still_ended = self._ended & ~mask
             self._ended = still_ended if still_ended.any() else None
-        return self._observations(), {}
+        return self._observations(), self._with_masks({})
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
         """Play one round in every copy."""
@@ -142,7 +202,8 @@ class PartialMonitoringVectorEnv(settings.PlainSpec, VectorEnv[Any, Any, Any]):
             info = self._reset_within_step(info, truncated)
         else:
             info = _masked(info, None if resting is None else ~resting)
-        return self._observations(), rewards, np.zeros(count, dtype=bool), truncated, info
+        terminated = np.zeros(count, dtype=bool)
+        return self._observations(), rewards, terminated, truncated, self._with_masks(info)
 
     def render(self) -> Any:
         """One frame or text for each copy."""
@@ -150,17 +211,30 @@ class PartialMonitoringVectorEnv(settings.PlainSpec, VectorEnv[Any, Any, Any]):
             return None
         from pobe_gym.envs.rendering import render
 
-        logs = (self._logs[copy] for copy in range(self.num_envs))
-        return tuple(render(self.render_mode, self.game, *log.state) for log in logs)
+        return tuple(
+            render(self.render_mode, game, *self._logs[copy].state, self._totals[copy])
+            for copy, game in enumerate(self.games)
+        )
 
     def _observations(self) -> Any:
-        if not self._rows:
-            return self._signals.copy()
-        contexts = self._rows.show(self._opponents.contexts())
-        return {"context": contexts, "signal": self._signals.copy()}
+        signals = self._signals.copy()
+        if rows := self._rows:
+            if self._game.stakes:
+                rows.stakes = self._opponents.stakes()
+            return {"context": rows.show(self._opponents.contexts()), "signal": signals}
+        if games := self._stack:
+            rewards, laws = games.rewards.copy(), games.signals.copy()
+            return {"rewards": rewards, "signal": signals, "signals": laws}
+        return signals
+
+    def _with_masks(self, info: dict[str, Any]) -> dict[str, Any]:
+        if self._game.has_budget or self._game.stakes:
+            info["action_mask"] = self._allowed.astype(np.int8)
+            info["_action_mask"] = np.ones(self.num_envs, dtype=bool)
+        return info
 
     def _checked(self, actions: Any, resting: Bools | None) -> Ints:
-        given, size = np.asarray(actions), self.game.n_actions
+        given, size = np.asarray(actions), self._game.n_actions
         if given.shape != (self.num_envs,) or given.dtype.kind not in "iub":
             raise InputError(f"actions must be {self.num_envs} integers, not {shown(actions)}")
         checked = given.astype(np.int64, copy=False)
@@ -172,10 +246,16 @@ class PartialMonitoringVectorEnv(settings.PlainSpec, VectorEnv[Any, Any, Any]):
         return checked
 
     def _play(self, actions: Ints, resting: Bools | None) -> tuple[Any, dict[str, Any]]:
-        game, uniforms = self.game, self._streams.next_uniforms()
+        game, uniforms = self._game, self._streams.next_uniforms()
         outcomes = self._opponents.play(self._last_actions, uniforms[:, 0], resting)
-        signal_uniforms = uniforms[:, 1] if game.has_random_signals else 0.0
-        signals, true = settle(self._rules, actions, outcomes, signal_uniforms, uniforms[:, -1])
+        if game.has_budget:
+            actions = self._spend(actions)
+        stacked = actions if self._stack is None else self._first_actions + actions
+        signal_uniforms = uniforms[:, 1] if self._random_signals else 0.0
+        signals, true = settle(self._rules, stacked, outcomes, signal_uniforms, uniforms[:, -1])
+        if game.stakes:
+            self.last_stakes = self._rows.stakes  # type: ignore[union-attr]
+            true += staked_reward(game.reward_terms, actions, outcomes, self.last_stakes.T)
         self._last_actions[:] = actions
         self.last_played, self.last_heard = (actions, outcomes, signals), (actions, signals)
         self._signals[:] = signals
@@ -191,43 +271,79 @@ class PartialMonitoringVectorEnv(settings.PlainSpec, VectorEnv[Any, Any, Any]):
             "total_true_reward": self._totals.copy(),
             "average_true_reward": self._totals / self._rounds,
         }
-        if self._table is not None:
-            return self._table.take(actions * self._n_signals + signals), info
-        if self._posterior is not None and self._rows:
+        if game.has_budget or game.stakes:
+            info["action"] = actions.copy()
+        if game.stakes:
+            info["stakes"] = self.last_stakes.copy()
+        if self._tables is not None:
+            paid = self._tables.take(stacked * self._n_signals + signals)
+            if game.stakes:
+                paid += staked_reward(self._tables, actions, signals, self.last_stakes.T)
+            return paid, info
+        if self.reward_mode == "inferred" and self._rows:
             played = (range(self.num_envs), actions.tolist(), signals.tolist())
             return np.array(list(map(self._rows.inferred_reward, *played))), info
         if self._posterior is not None:
             return self._posterior.note_all(actions, signals), info
         return true.copy(), info
 
+    def _spend(self, actions: Ints) -> Ints:
+        """The actions that the budgets let be played, after which the next masks are set."""
+        actions = allowed_actions(actions, self._allowed)
+        self._spent.ravel()[self._first_actions + actions] += 1
+        for limited in np.flatnonzero(self._game.budget < 1).tolist():
+            share, spent = self._game.budget[limited], self._spent[:, limited]
+            self._allowed[:, limited] = room(share, spent, self._rounds + 1) >= 1
+        return actions
+
     def _reset_within_step(self, info: dict[str, Any], ended: Bools) -> dict[str, Any]:
-        last = np.full(self.num_envs, None, dtype=object)
+        last, observations = np.full(self.num_envs, None, dtype=object), self._observations()
         last[ended] = self._signals[ended]
-        if self._rows:
-            contexts = self._observations()["context"]
-            for copy in ended.nonzero()[0]:
-                last[copy] = {"context": contexts[copy], "signal": last[copy]}
+        if isinstance(observations, dict):
+            beside = {key: part[ended] for key, part in observations.items() if key != "signal"}
+            for place, copy in enumerate(ended.nonzero()[0]):
+                last[copy] = {key: part[place] for key, part in beside.items()} | {
+                    "signal": last[copy]
+                }
         self._restart(ended)
         self._ended = None
         final = {"final_obs": last, "final_info": _masked(info, ended)}
         return _masked(info, ~ended) | final | {f"_{key}": ended.copy() for key in final}
 
     def _restart(self, mask: Bools) -> None:
-        if self.reward_mode == "inferred":
-            self._posterior = self._posterior or tracking.Posterior(self.game, self.num_envs)
-            self._posterior.reset(mask)
         copies = mask.nonzero()[0]
-        self._signals[copies] = self.game.n_signals
-        self._rounds[copies] = self._totals[copies] = 0
+        if self._family:
+            episodes = (self._streams.episodes[copy] for copy in copies.tolist())
+            self._take_games(copies, list(map(self._family.draw, episodes)))
+        if self._posterior is not None:
+            self._posterior.reset(copies, self._stack)
+        self._signals[copies] = self._game.n_signals
+        self._rounds[copies] = self._totals[copies] = self._spent[copies] = 0
+        self._allowed[copies] = True
         self._start_opponents(copies)
         if self.render_mode is not None:
-            self._logs |= {copy: _RenderLog(self.game.signals.shape) for copy in copies.tolist()}
+            self._logs |= {copy: _RenderLog(self._game.signals.shape) for copy in copies.tolist()}
+
+    def _take_games(self, copies: Ints, games: list[Game]) -> None:
+        self._stack = self._current_stack().replaced(copies, games)
+        rewards, laws = self._stack.rewards[copies], self._stack.signals[copies]
+        new = stacked_rules(self._game, rewards, laws)
+        for ours, theirs in (
+            (self._rules.thresholds, new.thresholds),
+            (self._rules.rewards, new.rewards),
+            (self._tables, reward_tables(self.reward_mode, rewards, laws)),
+        ):
+            if ours is not None and theirs is not None:
+                ours.reshape(self.num_envs, -1)[copies] = theirs.reshape(len(copies), -1)
 
     def _start_opponents(self, copies: Ints) -> None:
         self._opponents.reset(copies, [self._streams.episodes[copy] for copy in copies.tolist()])
         self._last_actions[copies] = NO_ACTION
         if self._rows:
             self._rows.restart(copies)
+        elif self.reward_mode == "inferred" and self._posterior is None:
+            self._posterior = tracking.Posterior(self._game, self.num_envs, varies=self.redraw)
+            self._posterior.reset(copies, self._stack)
         last_rounds = self._rounds[copies] + self._opponents.lengths[copies]
         self._last_rounds[copies] = np.minimum(last_rounds, self.max_episode_steps or ENDLESS)
 
@@ -237,7 +353,7 @@ def _masked(info: dict[str, Any], mask: Bools | None) -> dict[str, Any]:
     if mask is not None:
         if not mask.any():
             return {}
-        info = {key: np.where(mask, value, 0) for key, value in info.items()}
+        info = {key: np.where(mask, value.T, 0).T for key, value in info.items()}
     masks = np.empty((len(info), len(info["signal"])), dtype=bool)
     masks[:] = True if mask is None else mask
     return info | dict(zip(_mask_keys(*info), masks, strict=False))
@@ -252,7 +368,7 @@ class _RenderLog:
     """What `render` needs to know of one copy's episode."""
 
     def __init__(self, shape: tuple[int, ...]) -> None:
-        recent: deque[tuple[int, int, int, float]] = deque(maxlen=settings.RECENT_ROUNDS)
+        recent: deque[tuple[int, int, int, float]] = deque(maxlen=base.RECENT_ROUNDS)
         self.state = np.zeros(shape[:2], np.int64), np.zeros(shape[2], np.int64), recent
 
     def add(self, action: int, outcome: int, signal: int, reward: float) -> None:

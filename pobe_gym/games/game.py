@@ -15,7 +15,7 @@ from pobe_gym.games import laws as signal_laws
 from pobe_gym.games.ambiguity import check_readings_agree
 from pobe_gym.games.formulas import CONSTANT, write_formula
 from pobe_gym.games.names import unique_names
-from pobe_gym.games.rewards import read_budget, read_rewards, read_stakes
+from pobe_gym.games.rewards import means_by_signal, read_budget, read_rewards, read_stakes
 from pobe_gym.games.spreadsheets import matched
 from pobe_gym.geometry.rewards import Rewards
 from pobe_gym.geometry.span import Span
@@ -246,9 +246,7 @@ class Game:
     @cached_property
     def reward_estimates(self) -> Floats:
         """Σ_b P(s|a,b) r(a,b) / Σ_b P(s|a,b), or 0 where a never gives s. Shape (A, S)."""
-        weights = self.signals.sum(axis=1)
-        totals = np.einsum("abs,ab->as", self.signals, self.rewards)
-        return read_only(np.asarray(totals / np.where(weights > 0, weights, 1.0)))
+        return read_only(means_by_signal(self.rewards, self.signals))
 
     @cached_property
     def digest(self) -> str:

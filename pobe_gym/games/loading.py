@@ -80,6 +80,8 @@ def load_game(game: GameLike) -> Game:
         return game
     if isinstance(game, Mapping):
         return _from_keys(game, Path())
+    if isinstance(game, list | tuple) or callable(game):
+        raise InputError(f"one game is needed here, not {shown(game)}; several need redraw=True")
     if is_game_file(game):
         with located(game):
             if Path(game).suffix.lower() in _SPREADSHEETS:

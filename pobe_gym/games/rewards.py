@@ -73,6 +73,13 @@ def read_reward(cell: Any, where: str) -> Terms:
     return {title: as_number(x, where, -MAX_REWARD, MAX_REWARD) for title, x in terms.items()}
 
 
+def means_by_signal(rewards: Floats, signals: Floats) -> Floats:
+    """Σ_b P(s|a,b) r(a,b) / Σ_b P(s|a,b), or 0 where a never gives s. Shape (..., A, S)."""
+    weights = signals.sum(axis=-2)
+    totals = np.einsum("...abs,...ab->...as", signals, rewards)
+    return np.ascontiguousarray(totals / np.where(weights > 0, weights, 1.0))
+
+
 def read_budget(budget: Any, actions: Sequence[str]) -> Floats:
     """Each action's share of the decisions (A,), from {action: share}; `inf` for no limit."""
     shares = np.full(len(actions), np.inf)

@@ -40,7 +40,7 @@ __all__ = [
     "make_opponent",
 ]
 
-OpponentLike = str | type | Opponent
+OpponentLike = str | Spec | type | Opponent
 
 _METHODS = "reset(game, rng) and play(last_action)"
 
@@ -64,7 +64,7 @@ OPPONENTS = Registry(
 """The built-in opponents by spec name."""
 
 
-def make_opponent(opponent: OpponentLike | Spec, game: Game) -> Opponent:
+def make_opponent(opponent: OpponentLike, game: Game) -> Opponent:
     """A fresh opponent for `game`: from a spec or a class, or as a copy of an object.
 
     A class is given the game if its first argument is named `game`. A DataFrame is played as

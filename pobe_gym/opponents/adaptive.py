@@ -62,7 +62,8 @@ class AdaptiveOpponent(Source):
 
     def copies(self, game: Game, count: int) -> Copies:
         """Episodes that one compiled loop plays."""
-        return _RuleCopies(self._player(False), count)
+        player = self._player(False)
+        return RuleCopies(player, count, player.memory(count))
 
     @cached_property
     def _pinned(self) -> Any:
@@ -72,10 +73,12 @@ class AdaptiveOpponent(Source):
         return self.without_mix() if self.reads == "mix" and not mix_on_offer else self
 
 
-class _RuleCopies(Copies):
-    def __init__(self, source: AdaptiveOpponent, count: int) -> None:
+class RuleCopies(Copies):
+    """Episodes that one compiled loop plays by the rule of `source`, with this `memory`."""
+
+    def __init__(self, source: AdaptiveOpponent, count: int, memory: Any) -> None:
         super().__init__(source, count)
-        self._rule, self._each = _pin(type(source).rule, source.memory(count)), None
+        self._rule, self._each = _pin(type(source).rule, memory), None
 
     def reset(self, copies: Ints, generators: Sequence[np.random.Generator]) -> None:
         """The rule clears a copy itself, when it is told of no last action."""

@@ -10,12 +10,14 @@ from pobe_gym.errors import InputError
 from pobe_gym.games import Game
 from pobe_gym.games.paper import routing
 from pobe_gym.inputs.checks import as_choice, as_count, as_mix, as_number, as_strategies
+from pobe_gym.inputs.settings import set_once
 from pobe_gym.opponents.base import ObliviousOpponent, pick
 
 _LAST_ROUND = 2**62
 _RANDOM_SHARE = 0.2  # Of a "balanced" or "imbalanced" q; it gives the published ranges at B = 2.
 
 
+@set_once("q", "concentration")
 class Stationary(ObliviousOpponent):
     """Independent draws from q; with no q, from one drawn at each reset.
 
@@ -56,6 +58,7 @@ class Stationary(ObliviousOpponent):
         return np.asarray(gammaincinv(self.concentration, uniforms) + np.finfo(float).tiny)
 
 
+@set_once("strategies", "period", "growth")
 class Switching(ObliviousOpponent):
     """The mixes in a cycle, phase k lasting period·growth^k rounds; by default the outcomes.
 
@@ -86,6 +89,7 @@ class Switching(ObliviousOpponent):
         return self._ends.searchsorted(rounds, side="right") % len(self.strategies)
 
 
+@set_once("start", "end", "rounds")
 class Drifting(ObliviousOpponent):
     """A mix that moves in a straight line from `start` to `end` in `rounds` rounds, then stays.
 
@@ -107,6 +111,7 @@ class Drifting(ObliviousOpponent):
         return pick(start + progress * (end - start), uniforms)
 
 
+@set_once("strategies", "probabilities")
 class CoinFlip(ObliviousOpponent):
     """One toss at each reset picks the mix for the whole episode.
 
@@ -116,7 +121,7 @@ class CoinFlip(ObliviousOpponent):
 
     def __init__(self, game: Game, strategies: Any = None, probabilities: Any = None) -> None:
         paper = routing()
-        same_numbers = np.array_equal(game.rewards, paper.rewards) and np.array_equal(
+        same_numbers = np.array_equal(game.reward_terms, paper.reward_terms) and np.array_equal(
             game.signals, paper.signals
         )
         if strategies is None and same_numbers:

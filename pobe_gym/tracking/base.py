@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from pobe_gym.arrays import Bools, Floats, Ints
 from pobe_gym.compiler import BoundKernel
+from pobe_gym.games.families import GameStack
 
 Rule = Callable[[Any, Ints, Ints, Floats], None]
 
@@ -38,10 +39,20 @@ class Tracker:
         self._rule.call()
         self._blanks = [(array, array[0].copy()) for array in memory]
 
-    def reset(self, copies: Bools | Ints | int) -> None:
-        """Forget these copies' episodes."""
+    def reset(self, copies: Bools | Ints | int, games: GameStack | None = None) -> None:
+        """Forget these copies' episodes. Where the game varies, `games` holds each copy's next."""
         for array, blank in self._blanks:
             array[copies] = blank
+        if games is not None:
+            self._take_games(np.atleast_1d(np.arange(len(games))[copies]), games)
+
+    def _take_games(self, copies: Ints, games: GameStack) -> None:
+        """Let these copies follow their games, in a tracker that was made with `varies`."""
+
+    def _refresh(self) -> None:
+        """Work out the observations again, with no round noted."""
+        self._actions[:] = -1
+        self._rule.call()
 
     def note(self, action: int, signal: int, ended: bool = False) -> float:
         """Note a round of the only copy, which may be its episode's last, and give its reward."""

@@ -8,6 +8,7 @@ refits the site of its signal, one other in turn, and that of the lowest entry i
 """
 
 import math
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,9 +17,10 @@ from numpy.typing import NDArray
 from pobe_gym.arrays import Floats, Ints
 from pobe_gym.compiler import jitable, kernel, routine
 from pobe_gym.games import Game
+from pobe_gym.games.families import GameStack
 from pobe_gym.limits import check_copies_size
 from pobe_gym.tracking.base import Tracker
-from pobe_gym.tracking.factors import Factors, factors_of
+from pobe_gym.tracking.factors import Factors, factors_of, stacked_factors
 
 PRIOR_ROUNDS = 8
 """The flat prior weighs one round for each outcome, which would drown a large game's signals.
@@ -66,9 +68,9 @@ def _tilted(z: float, count: float) -> tuple[float, float]:
 
 
 @kernel
-def _refit(state: _State, copy: int, site: int) -> None:
+def _refit(state: _State, game: int, copy: int, site: int) -> None:
     """Give direction·q the moments that it has with the true factor in the site's place."""
-    direction, covaried = state.factors.directions[site], state.covaried
+    direction, covaried = state.factors.directions[game, site], state.covaried
     mean, covariance = state.mean[copy], state.covariance[copy]
     size, level, variance = len(mean), 0.0, 0.0
     for i in range(size):
@@ -87,7 +89,7 @@ def _refit(state: _State, copy: int, site: int) -> None:
     cavity_precision = max(precision - site_precision, _LEAST_CAVITY * precision)
     deviation = 1 / math.sqrt(cavity_precision)
     cavity_mean = level + (level * site_precision - state.pulls[copy, site]) * deviation**2
-    z = (cavity_mean + state.factors.offsets[site]) * cavity_precision * deviation
+    z = (cavity_mean + state.factors.offsets[game, site]) * cavity_precision * deviation
     shift, narrowing = _tilted(z, state.counts[copy, site])
     new_level = cavity_mean + deviation * shift
     most = cavity_precision + _MOST_PRECISION * (state.weight * state.heard[copy] + size**2)
@@ -103,32 +105,35 @@ def _refit(state: _State, copy: int, site: int) -> None:
 
 
 @kernel
-def _hear(state: _State, copy: int, factor: int) -> None:
+def _hear(state: _State, game: int, copy: int, factor: int) -> None:
     counts, size = state.counts[copy], state.mean.shape[1]
     counts[factor] += state.weight
     state.heard[copy] += 1
-    if len(state.factors.directions) == 0:
+    sites = state.factors.sites[game]
+    if sites == 0:
         per_count = 1 / (size + state.weight * state.heard[copy])
         for group in range(size):
             state.mean[copy, group] = (counts[group] + 1) * per_count
         return
     # One call in a loop, because each inlined copy of `_refit` would add to the compile time.
     for which in range(3):
-        site = factor if which == 0 else _turn(state, copy) if which == 1 else _dip(state, copy)
+        site = factor
+        if which > 0:
+            site = _turn(state, copy, sites) if which == 1 else _dip(state, copy)
         if site >= 0:
-            _refit(state, copy, site)
+            _refit(state, game, copy, site)
 
 
 @kernel
-def _turn(state: _State, copy: int) -> int:
+def _turn(state: _State, copy: int, sites: int) -> int:
     """The next site whose factor matters, or −1 if no turn is due."""
     counts, heard = state.counts[copy], state.heard[copy]
-    if heard > _EARLY_TURNS * len(counts) and heard % _LATE_PERIOD:
+    if heard > _EARLY_TURNS * sites and heard % _LATE_PERIOD:
         return -1
     turn: int = state.turn[copy] + 1
-    while state.mean.shape[1] <= turn < len(counts) and counts[turn] == 0:
+    while state.mean.shape[1] <= turn < sites and counts[turn] == 0:
         turn += 1
-    state.turn[copy] = turn = turn if turn < len(counts) else 0
+    state.turn[copy] = turn = turn if turn < sites else 0
     return turn
 
 
@@ -143,9 +148,9 @@ def _dip(state: _State, copy: int) -> int:
 
 
 @kernel
-def _observe(state: _State, copy: int, per_mass: float) -> None:
+def _observe(state: _State, game: int, copy: int, per_mass: float) -> None:
     group_of, shares = state.factors.group_of, state.factors.shares
-    is_dirichlet = len(state.factors.directions) == 0
+    is_dirichlet = state.factors.sites[game] == 0
     per_count = 1 / (state.mean.shape[1] + state.weight * state.heard[copy] + 1)
     for outcome in range(len(group_of)):
         group = group_of[outcome]
@@ -162,22 +167,23 @@ def _observe(state: _State, copy: int, per_mass: float) -> None:
 @routine
 def _advance(state: _State, actions: Ints, signals: Ints, rewards: Floats) -> None:
     for copy in range(len(actions)):
-        action = actions[copy]
-        factor = state.factors.factor_of[action, signals[copy]] if action >= 0 else -1
+        action, game = actions[copy], min(copy, len(state.factors.sites) - 1)
+        factor = state.factors.factor_of[game, action, signals[copy]] if action >= 0 else -1
         if factor >= 0:
-            _hear(state, copy, factor)
+            _hear(state, game, copy, factor)
         # Between two refits of its site, an entry of the mean can dip below 0.
         mass = reward = 0.0
         for group in range(state.mean.shape[1]):
             chance = max(state.mean[copy, group], 0.0)
             mass += chance
-            reward += chance * state.factors.rewards[max(action, 0), group]
+            reward += chance * state.factors.rewards[game, max(action, 0), group]
         per_mass = 1 / mass
         rewards[copy] = reward * per_mass if action >= 0 else 0.0
         if state.observed.shape[1]:
-            _observe(state, copy, per_mass)
+            _observe(state, game, copy, per_mass)
 
 
+@cache
 def _flat_site(size: int) -> tuple[float, float]:
     """The precision and pull that a refit leaves alone, for each entry of q under the flat prior.
 
@@ -196,19 +202,26 @@ class Posterior(Tracker):
     """Pays r(a, E[q]) after each signal, or with `observe`, observes q's mean and spread.
 
     The observation is the B means, and then the B standard deviations. In a group of outcomes
-    each gets an equal share of both.
+    each gets an equal share of both. If the game `varies`, `reset` gives each copy its own.
+    With stakes it pays the constant part of the reward alone, so only its observation is of use.
     """
 
-    def __init__(self, game: Game, count: int, *, observe: bool = False) -> None:
-        factors = factors_of(game)
-        size, sites = factors.directions.shape[1], len(factors.directions)
+    def __init__(
+        self, game: Game, count: int, *, observe: bool = False, varies: bool = False
+    ) -> None:
+        if varies:
+            one = stacked_factors(game.rewards[None], game.signals[None])
+            factors = Factors(*(part.repeat(count, axis=0) for part in one[:5]), *one[5:])  # type: ignore[call-arg]
+        else:
+            factors = factors_of(game)
+        self._factors, (_, sites, size) = factors, factors.directions.shape
         precisions, pulls = np.zeros((2, sites))
         covariance = np.zeros((0, 0))
         if sites:
             precisions[:size], pulls[:size] = _flat_site(size)
             covariance = (np.eye(size) - 1 / size) / precisions[0]
         observed = np.zeros(2 * game.n_outcomes * observe, dtype=np.float32)
-        counts, mean = np.zeros(len(factors.offsets)), np.full(size, 1 / size)
+        counts, mean = np.zeros(factors.offsets.shape[1]), np.full(size, 1 / size)
         one_copy: list[Any] = [np.int64(0), np.int64(0), counts, precisions, pulls, mean]
         one_copy += [covariance, observed]
         what = 'the posterior over q (reward="estimate" needs none)'
@@ -216,3 +229,9 @@ class Posterior(Tracker):
         memory = [np.repeat(part[None], count, axis=0) for part in one_copy]
         state = _State(factors, max(1.0, size / PRIOR_ROUNDS), np.zeros(size), *memory)
         super().__init__(count, _advance, state, memory, state.observed if observe else None)
+
+    def _take_games(self, copies: Ints, games: GameStack) -> None:
+        new = stacked_factors(games.rewards[copies], games.signals[copies])
+        for ours, theirs in zip(self._factors[:5], new[:5], strict=True):
+            ours[copies] = theirs
+        self._refresh()

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from pobe_gym.arrays import Floats, Ints
 from pobe_gym.compiler import routine
 from pobe_gym.games import Game
+from pobe_gym.games.families import GameStack
 from pobe_gym.inputs.checks import as_number
 from pobe_gym.limits import check_copies_size
 from pobe_gym.tracking.base import Tracker
@@ -44,7 +45,7 @@ class _Frequencies(NamedTuple):
     discount: float
     pair_of: Ints  # (A, S)
     first_pair: Ints  # (A + 1,): where each action's pairs start
-    prior: Floats  # (pairs,): the signal's chance against a uniform opponent
+    prior: Floats  # (1 or N, pairs): the signal's chance against a uniform opponent
     plays: Floats  # (N, 2, A)
     heard: Floats  # (N, 2, pairs)
     observed: NDArray[np.float32]  # (N, 2·(2A + pairs))
@@ -55,7 +56,7 @@ def _count_frequencies(state: _Frequencies, actions: Ints, signals: Ints, _: Flo
     plays, heard, observed = state.plays, state.heard, state.observed
     n_actions, n_pairs = plays.shape[2], heard.shape[2]
     for copy in range(len(actions)):
-        played = actions[copy]
+        played, prior = actions[copy], state.prior[min(copy, len(state.prior) - 1)]
         if played >= 0:
             for action in range(n_actions):
                 plays[copy, 1, action] *= state.discount
@@ -74,7 +75,7 @@ def _count_frequencies(state: _Frequencies, actions: Ints, signals: Ints, _: Flo
                 observed[copy, start + action] = plays[copy, half, action] * per_round
                 observed[copy, start + n_actions + action] = np.sqrt(np.float32(per_play))
                 for pair in range(state.first_pair[action], state.first_pair[action + 1]):
-                    frequency = (heard[copy, half, pair] + state.prior[pair]) * per_play
+                    frequency = (heard[copy, half, pair] + prior[pair]) * per_play
                     observed[copy, start + 2 * n_actions + pair] = frequency
 
 
@@ -83,18 +84,24 @@ class Frequencies(Tracker):
 
     Each of the two halves holds every action's share of the rounds, then 1/√(1 + its count),
     then the frequency of each signal that it can give, with one pseudo-round against a uniform
-    opponent. The recent past discounts by 1 − 1/`memory` a round.
+    opponent. The recent past discounts by 1 − 1/`memory` a round. Where the game `varies`, every
+    signal counts as possible, so that each entry keeps its meaning.
     """
 
-    def __init__(self, game: Game, count: int, memory: float) -> None:
+    def __init__(self, game: Game, count: int, memory: float, *, varies: bool = False) -> None:
         discount = 1 - 1 / as_number(memory, "memory", low=1)
         prior = game.signals.mean(axis=1)
-        possible = prior > 0
+        possible = (prior > 0) | varies
         first_pair = np.append(0, possible.sum(axis=1).cumsum())
         n_actions, n_pairs = game.n_actions, int(first_pair[-1])
         check_copies_size(count, 32 * n_actions + 24 * n_pairs, "this game's signal statistics")
         pair_of = possible.cumsum().reshape(possible.shape) - 1
         plays, heard = np.zeros((count, 2, n_actions)), np.zeros((count, 2, n_pairs))
         observed = np.zeros((count, 4 * n_actions + 2 * n_pairs), dtype=np.float32)
-        state = _Frequencies(discount, pair_of, first_pair, prior[possible], plays, heard, observed)
+        self._priors = np.tile(prior[possible], (count if varies else 1, 1))
+        state = _Frequencies(discount, pair_of, first_pair, self._priors, plays, heard, observed)
         super().__init__(count, _count_frequencies, state, [plays, heard, observed], observed)
+
+    def _take_games(self, copies: Ints, games: GameStack) -> None:
+        self._priors[copies] = games.signals[copies].mean(axis=2).reshape(len(copies), -1)
+        self._refresh()

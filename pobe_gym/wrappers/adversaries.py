@@ -5,17 +5,22 @@ from typing import Any
 import gymnasium as gym
 
 from pobe_gym.inputs.files import FilePath
+from pobe_gym.inputs.settings import never_set
 from pobe_gym.inputs.specs import Spec
-from pobe_gym.opponents import make_opponent
 from pobe_gym.wrappers.single import RecordedWrapper
 
 _Env = gym.Env[Any, Any]
 
 
+@never_set(
+    *("q", "concentration", "strategies", "period", "growth", "start", "end", "rounds"),
+    *("probabilities", "window", "rate", "outcomes", "path", "column", "header"),
+    remedy="assign env.unwrapped.opponent",
+)
 class _Adversary(RecordedWrapper):
     def __init__(self, env: _Env, name: str, **arguments: Any) -> None:
         super().__init__(env, **arguments)
-        self.world.opponent = make_opponent(Spec(name, arguments), self.world.game)
+        self.world.opponent = Spec(name, arguments)
 
 
 class StationaryAdversary(_Adversary):

@@ -12,14 +12,24 @@ from pobe_gym.arrays import plain
 from pobe_gym.envs import PartialMonitoringEnv
 from pobe_gym.errors import InputError
 from pobe_gym.games import Game
+from pobe_gym.games.families import GameStack
 from pobe_gym.inputs.checks import as_count
-from pobe_gym.wrappers.stack import has_context, nearest_with, observation_space
+from pobe_gym.inputs.settings import set_once
+from pobe_gym.wrappers.hindsight import Hindsight
+from pobe_gym.wrappers.stack import (
+    check_one_table,
+    has_parts,
+    leaves_settings_alone,
+    nearest_with,
+    observation_space,
+)
 
 _Env = gym.Env[Any, Any]
 _NOTHING_HEARD = (-1, -1)
 _Step = tuple[Any, Any, bool, bool, dict[str, Any]]
 
 
+@leaves_settings_alone
 class RecordedWrapper(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
     """A wrapper of a pobe-gym environment that its spec's JSON can rebuild."""
 
@@ -41,9 +51,13 @@ class RecordedWrapper(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
 class _Tracked(RecordedWrapper):
     """Replaces the observation if its tracker makes one, and otherwise the reward."""
 
+    @property
+    def _varies(self) -> bool:
+        return bool(getattr(self.world, "redraw", False))
+
     def _track(self, tracker: "tracking.Tracker") -> None:
         self._tracker, self._witness = tracker, nearest_with("last_heard", self.env)
-        self._has_context = has_context(self.env.observation_space)
+        self._has_parts = has_parts(self.env.observation_space)
         if tracker.observed is not None:
             made_by = type(self).__name__, self._saved_kwargs
             size = tracker.observed.shape[1]
@@ -53,7 +67,7 @@ class _Tracked(RecordedWrapper):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         observation, info = self.env.reset(seed=seed, options=options)
-        self._tracker.reset(0)
+        self._tracker.reset(0, GameStack([self.world.game]) if self._varies else None)
         return self._observed(observation), info
 
     def step(self, action: Any) -> _Step:
@@ -68,7 +82,7 @@ class _Tracked(RecordedWrapper):
         if self._tracker.observed is None:
             return observation
         features = self._tracker.observed.flatten()
-        return observation | {"signal": features} if self._has_context else features
+        return observation | {"signal": features} if self._has_parts else features
 
 
 class PreviousAction(_Tracked):
@@ -83,6 +97,7 @@ class PreviousAction(_Tracked):
         self._track(tracking.LastRound(self.world.game, 1))
 
 
+@set_once("memory")
 class SignalStatistics(_Tracked):
     """Observe counts and signal frequencies by action, over the episode and the recent past.
 
@@ -91,7 +106,8 @@ class SignalStatistics(_Tracked):
 
     def __init__(self, env: _Env, memory: float = 30) -> None:
         super().__init__(env, memory=memory)
-        self._track(tracking.Frequencies(self.world.game, 1, memory))
+        self.memory = memory
+        self._track(tracking.Frequencies(self.world.game, 1, memory, varies=self._varies))
 
 
 class Belief(_Tracked):
@@ -102,9 +118,10 @@ class Belief(_Tracked):
 
     def __init__(self, env: _Env) -> None:
         super().__init__(env)
-        self._track(tracking.Posterior(self.world.game, 1, observe=True))
+        self._track(tracking.Posterior(self.world.game, 1, observe=True, varies=self._varies))
 
 
+@set_once("stage", "rescaled")
 class FictitiousReward(_Tracked):
     """Pay, every `stage` rounds and at the episode's end, the least that the stage can have earned.
 
@@ -114,17 +131,23 @@ class FictitiousReward(_Tracked):
 
     def __init__(self, env: _Env, stage: int = 50, rescaled: bool = False) -> None:
         super().__init__(env, stage=stage, rescaled=rescaled)
+        self.stage, self.rescaled = stage, rescaled
         self._track(tracking.Stages(self.world.game, 1, stage, rescaled))
 
 
 class InferredReward(_Tracked):
-    """Pay the action's mean reward under the posterior that `Belief` observes, in any game."""
+    """Pay the action's mean reward under the posterior that `Belief` observes, in any game.
+
+    A game with stakes has no one table for it; make its environment with `reward="inferred"`.
+    """
 
     def __init__(self, env: _Env) -> None:
         super().__init__(env)
-        self._track(tracking.Posterior(self.world.game, 1))
+        check_one_table(self.world.game)
+        self._track(tracking.Posterior(self.world.game, 1, varies=self._varies))
 
 
+@set_once("delay")
 class DelayedSignals(RecordedWrapper):
     """Give the observation and the reward of the round `delay` steps ago.
 
@@ -141,7 +164,7 @@ class DelayedSignals(RecordedWrapper):
         self.delay = as_count(delay, "delay", low=0)
         self.last_heard = _NOTHING_HEARD
         self._witness = nearest_with("last_heard", env)
-        self._has_context = has_context(env.observation_space)
+        self._has_parts = has_parts(env.observation_space)
         self._under_way: deque[tuple[Any, Any, tuple[int, int]]] = deque()
 
     def reset(
@@ -159,7 +182,7 @@ class DelayedSignals(RecordedWrapper):
             late, reward, self.last_heard = self._under_way.popleft()
         else:
             late, reward, self.last_heard = deepcopy(self._first), 0.0, _NOTHING_HEARD
-        if self._has_context:
+        if self._has_parts:
             late = observation | {"signal": late["signal"]}
         return late, reward, terminated, truncated, info
 
@@ -167,17 +190,33 @@ class DelayedSignals(RecordedWrapper):
 class RecordRegret(RecordedWrapper):
     """Add `avg_reward`, `bayes_regret`, `pobe_regret` and `convex_regret` to the last `info`.
 
-    They mean what they do in the result table. Large games have no `convex_regret`.
+    They mean what they do in the result table. Large games have no `convex_regret`. Games with
+    stakes have no envelopes, so they have only the first two, at each row's stakes.
     """
 
     def __init__(self, env: _Env) -> None:
         super().__init__(env)
+        game = self.world.game
+        self._hindsight = Hindsight(game, 1) if game.stakes else None
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        if self._hindsight:
+            self._hindsight.reset(0)
+        return self.env.reset(seed=seed, options=options)
 
     def step(self, action: Any) -> _Step:
         observation, reward, terminated, truncated, info = self.env.step(action)
+        if self._hindsight:
+            self._hindsight.note(0, *self.world.last_played[:2], self.world.last_stakes)
         if terminated or truncated:
-            from pobe_gym.envelopes.regrets import episode_regrets  # Keeps SciPy unimported.
-
-            world = self.world
-            info = info | episode_regrets(world.game, world.pair_counts, world.signal_counts)
+            info = info | self._scores()
         return observation, reward, terminated, truncated, info
+
+    def _scores(self) -> dict[str, float]:
+        if self._hindsight:
+            return {name: float(score) for name, score in self._hindsight.scores(0).items()}
+        from pobe_gym.envelopes.regrets import episode_regrets  # Keeps SciPy unimported.
+
+        return episode_regrets(self.world.game, self.world.pair_counts, self.world.signal_counts)

@@ -5,6 +5,15 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from pobe_gym.errors import UnfitGameError
+from pobe_gym.games import Game
+from pobe_gym.inputs.settings import never_set
+
+leaves_settings_alone = never_set(
+    "game", "opponent", "reward", "reward_mode", "redraw", remedy="it belongs to env.unwrapped"
+)
+"""A wrapper would take these as new attributes of its own, and the environment would never know."""
+
 
 def nearest_with(attribute: str, env: Any) -> Any:
     """The outermost layer of `env` that has `attribute`, or else the innermost layer."""
@@ -13,9 +22,18 @@ def nearest_with(attribute: str, env: Any) -> Any:
     return env
 
 
-def has_context(space: spaces.Space[Any]) -> bool:
-    """Whether observations are {"context": …, "signal": …}. Wrappers leave the context."""
-    return isinstance(space, spaces.Dict) and space.keys() == {"context", "signal"}
+def check_one_table(game: Game) -> None:
+    """Refuse a game with stakes for `InferredReward`, which knows nothing of the rows."""
+    if game.stakes:
+        raise UnfitGameError(
+            'InferredReward needs one fixed table of rewards; with stakes, pass reward="inferred" '
+            "to gym.make"
+        )
+
+
+def has_parts(space: spaces.Space[Any]) -> bool:
+    """Whether observations are dicts with a "signal". Wrappers leave a context or a game in it."""
+    return isinstance(space, spaces.Dict) and "signal" in space.spaces
 
 
 def observation_space(inner: Any, size: int, made_by: tuple[str, Any]) -> spaces.Space[Any]:
@@ -25,7 +43,7 @@ def observation_space(inner: Any, size: int, made_by: tuple[str, Any]) -> spaces
     Stable-Baselines3 model keeps its spaces, so it can be given the same observations again.
     """
     space: spaces.Space[Any] = spaces.Box(0, 1, (size,), np.float32)
-    if has_context(inner):
-        space = spaces.Dict(context=inner["context"], signal=space)
+    if has_parts(inner):
+        space = spaces.Dict(inner.spaces | {"signal": space})
     vars(space)["made_by"] = made_by
     return space

@@ -1,6 +1,7 @@
 """The wrappers of `pobe_gym.wrappers`, for native, sync and async vector environments."""
 
 from collections import deque
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,34 +12,61 @@ from pobe_gym import tracking
 from pobe_gym.arrays import Bools, Floats, Ints
 from pobe_gym.errors import InputError
 from pobe_gym.games import Game
+from pobe_gym.games.families import GameStack
 from pobe_gym.inputs.checks import as_count
-from pobe_gym.wrappers.stack import has_context, nearest_with, observation_space
+from pobe_gym.inputs.settings import set_once
+from pobe_gym.wrappers.hindsight import Hindsight
+from pobe_gym.wrappers.stack import (
+    check_one_table,
+    has_parts,
+    leaves_settings_alone,
+    nearest_with,
+    observation_space,
+)
 
 _Env = VectorEnv[Any, Any, Any]
 _Step = tuple[Any, Any, Any, Any, dict[str, Any]]
 _Rounds = tuple[Ints, ...]
 
 
-def game_of(env: _Env) -> Game:
-    """The game that a vector environment plays."""
-    inner = env.unwrapped
-    game = inner.get_attr("game")[0] if hasattr(inner, "get_attr") else getattr(inner, "game", 0)
-    if not (isinstance(env, VectorEnv) and isinstance(game, Game)):
+def games_of(env: _Env) -> Sequence[Game]:
+    """The game that each copy of a vector environment is playing."""
+    games: Sequence[Game] = ()
+    if isinstance(env, VectorEnv):
+        inner = env.unwrapped
+        games = inner.get_attr("game") if hasattr(inner, "call") else getattr(inner, "games", ())
+    if not (games and isinstance(games[0], Game)):
         raise InputError(f"this needs a vector of pobe-gym environments, not {env}")
-    return game
+    return games
 
 
+def game_varies(env: _Env) -> bool:
+    """Whether the copies play different games, or draw new ones."""
+    games, inner = games_of(env), env.unwrapped
+    if not hasattr(inner, "get_attr"):
+        return bool(getattr(inner, "redraw", False))
+    return any(inner.get_attr("redraw")) or len({game.digest for game in games}) > 1
+
+
+def game_of(env: _Env) -> Game:
+    """The one game that all copies of a vector environment play."""
+    if game_varies(env):
+        raise InputError("this needs one game in all copies and episodes, and here it varies")
+    return games_of(env)[0]
+
+
+@leaves_settings_alone
 class _Episodic(VectorWrapper):
     """A wrapper that remembers each copy's episode, in every autoreset mode."""
 
     _learns_from = "last_heard"
 
     def __init__(self, env: _Env) -> None:
-        self._game = game_of(env)
+        self._game, self._varies = games_of(env)[0], game_varies(env)
         super().__init__(env)
         self._witness = nearest_with(self._learns_from, env)
         self._same_step = vars(env.unwrapped)["autoreset_mode"] is AutoresetMode.SAME_STEP
-        self._has_context = has_context(env.single_observation_space)
+        self._has_parts = has_parts(env.single_observation_space)
         self._resting: Bools | None = None
 
     def _note(self, step: _Step, rounds: _Rounds, ended: Bools) -> Floats:
@@ -48,6 +76,13 @@ class _Episodic(VectorWrapper):
     def _restart(self, copies: Bools, observations: Any) -> None:
         """Forget these copies' episodes; `observations` start their next."""
         raise NotImplementedError
+
+    def _current_games(self) -> GameStack | None:
+        """Each copy's game as it is now, if the game varies."""
+        if not self._varies:
+            return None
+        games = games_of(self.env)
+        return games if isinstance(games, GameStack) else GameStack(games)
 
     def _shown(self) -> Any:
         """A fresh array of what the copies observe in their signals' place, or `None`."""
@@ -65,8 +100,8 @@ class _Episodic(VectorWrapper):
 
     def step(self, actions: Any) -> _Step:
         observations, _, terminated, truncated, info = step = self.env.step(actions)
-        ended, restarted, self._resting = terminated | truncated, self._resting, None
-        played, *rest = self._rounds()
+        ended, restarted, self._resting = np.asarray(terminated | truncated), self._resting, None
+        played, *rest = self._recent(self._learns_from)
         if restarted is not None:
             played = np.where(restarted, -1, played)
         rewards = self._note(step, (played, *rest), ended)
@@ -75,25 +110,28 @@ class _Episodic(VectorWrapper):
                 self._resting = ended
             else:
                 restarted = ended
-                self._show_last(info["final_obs"], ended)
+                self._show_last(info, ended)
         if restarted is not None:
             self._restart(restarted, observations)
         return self._observed(observations, self._shown()), rewards, terminated, truncated, info
 
-    def _show_last(self, final_observations: Any, ended: Bools) -> None:
+    def _show_last(self, info: Any, ended: Bools) -> None:
         if (shown := self._shown()) is not None:
             last = shown.tolist() if shown.ndim == 1 else shown
             for copy in ended.nonzero()[0]:
-                final_observations[copy] = self._observed(final_observations[copy], last[copy])
+                # Under `DictInfoToList`, each copy has an `info` of its own.
+                is_list = isinstance(info, list)
+                holder, key = (info[copy], "final_obs") if is_list else (info["final_obs"], copy)
+                holder[key] = self._observed(holder[key], last[copy])
 
-    def _rounds(self) -> Any:
-        rounds = getattr(self._witness, self._learns_from, None)
-        return np.transpose(self._witness.get_attr(self._learns_from)) if rounds is None else rounds
+    def _recent(self, name: str) -> Any:
+        rounds = getattr(self._witness, name, None)
+        return np.transpose(self._witness.get_attr(name)) if rounds is None else rounds
 
     def _observed(self, inner: Any, shown: Any) -> Any:
         if shown is None:
             return inner
-        return inner | {"signal": shown} if self._has_context else shown
+        return inner | {"signal": shown} if self._has_parts else shown
 
 
 class _Tracked(_Episodic):
@@ -110,7 +148,7 @@ class _Tracked(_Episodic):
         return paid if self._tracker.observed is None else step[1]
 
     def _restart(self, copies: Bools, observations: Any) -> None:
-        self._tracker.reset(copies)
+        self._tracker.reset(copies, self._current_games())
 
     def _shown(self) -> Any:
         return None if self._tracker.observed is None else self._tracker.observed.copy()
@@ -124,12 +162,15 @@ class PreviousAction(_Tracked):
         self._track(tracking.LastRound(self._game, self.num_envs))
 
 
+@set_once("memory")
 class SignalStatistics(_Tracked):
     """The vector form of `pobe_gym.wrappers.SignalStatistics`."""
 
     def __init__(self, env: _Env, memory: float = 30) -> None:
         super().__init__(env)
-        self._track(tracking.Frequencies(self._game, self.num_envs, memory), memory=float(memory))
+        self.memory = memory
+        tracker = tracking.Frequencies(self._game, self.num_envs, memory, varies=self._varies)
+        self._track(tracker, memory=float(memory))
 
 
 class Belief(_Tracked):
@@ -137,14 +178,18 @@ class Belief(_Tracked):
 
     def __init__(self, env: _Env) -> None:
         super().__init__(env)
-        self._track(tracking.Posterior(self._game, self.num_envs, observe=True))
+        self._track(
+            tracking.Posterior(self._game, self.num_envs, observe=True, varies=self._varies)
+        )
 
 
+@set_once("stage", "rescaled")
 class FictitiousReward(_Tracked):
     """The vector form of `pobe_gym.wrappers.FictitiousReward`."""
 
     def __init__(self, env: _Env, stage: int = 50, rescaled: bool = False) -> None:
         super().__init__(env)
+        self.stage, self.rescaled = stage, rescaled
         self._track(tracking.Stages(self._game, self.num_envs, stage, rescaled))
 
 
@@ -153,9 +198,11 @@ class InferredReward(_Tracked):
 
     def __init__(self, env: _Env) -> None:
         super().__init__(env)
-        self._track(tracking.Posterior(self._game, self.num_envs))
+        check_one_table(self._game)
+        self._track(tracking.Posterior(self._game, self.num_envs, varies=self._varies))
 
 
+@set_once("delay")
 class DelayedSignals(_Episodic):
     """The vector form of `pobe_gym.wrappers.DelayedSignals`, for observations that are arrays."""
 
@@ -163,7 +210,7 @@ class DelayedSignals(_Episodic):
         super().__init__(env)
         self.delay = as_count(delay, "delay", low=0, high=2**62)
         space: Any = env.observation_space
-        space = space["signal"] if self._has_context else space
+        space = space["signal"] if self._has_parts else space
         if space.shape is None:
             raise InputError(f"the observations {env.single_observation_space} are not arrays")
         self.last_heard = tuple(np.full((2, self.num_envs), -1))
@@ -172,7 +219,7 @@ class DelayedSignals(_Episodic):
         self._under_way: deque[tuple[Any, Any, Any]] = deque(maxlen=self.delay + 1)
 
     def _note(self, step: _Step, rounds: _Rounds, ended: Bools) -> Floats:
-        self._under_way.append((self._signals_in(step[0]), step[1].copy(), np.array(rounds)))
+        self._under_way.append((self._signals_in(step[0]), np.array(step[1]), np.array(rounds)))
         self._late, rewards, heard = self._under_way[0]
         self._ages += 1
         if np.count_nonzero(waiting := (self._ages <= self.delay) | (rounds[0] < 0)):
@@ -192,7 +239,7 @@ class DelayedSignals(_Episodic):
         return self._late.copy() if self.delay else None
 
     def _signals_in(self, observations: Any) -> Any:
-        return np.array(observations["signal"] if self._has_context else observations)
+        return np.array(observations["signal"] if self._has_parts else observations)
 
 
 class RecordRegret(_Episodic):
@@ -209,26 +256,57 @@ class RecordRegret(_Episodic):
         self._totals = np.zeros(count)
         self._outcomes = np.zeros((count, game.n_outcomes), dtype=np.int64)
         self._signals = np.zeros((count, game.n_signals), dtype=np.int64)
-        self._copies = np.arange(count)
+        self._copies, self._games = np.arange(count), self._current_games()
+        self._hindsight = Hindsight(game, count) if game.stakes else None
 
     def _note(self, step: _Step, rounds: _Rounds, ended: Bools) -> Floats:
         # A copy that played no round is restarted right after this, so its counts do no harm.
         (actions, outcomes, signals), game = rounds, self._game
-        self._totals += game.rewards.take(actions * game.n_outcomes + outcomes, mode="clip")
+        if self._hindsight:
+            inner: Any = self.env.unwrapped
+            stakes = inner.get_attr("last_stakes") if hasattr(inner, "call") else inner.last_stakes
+            self._hindsight.note(self._copies, actions, outcomes, np.asarray(stakes))
+        elif self._games:
+            self._totals += self._games.rewards[self._copies, actions, outcomes]
+        else:
+            self._totals += game.rewards.take(actions * game.n_outcomes + outcomes, mode="clip")
         self._outcomes.ravel()[self._copies * game.n_outcomes + outcomes] += 1
         self._signals.ravel()[self._copies * game.n_signals + signals] += 1
         if np.count_nonzero(ended):
-            self._report(step[4].get("final_info", step[4]), ended)
-        return np.asarray(step[1])
+            self._report(step[4], ended)
+        return step[1]  # type: ignore[no-any-return]
 
-    def _report(self, info: dict[str, Any], ended: Bools) -> None:
+    def _scores(self, copies: Ints) -> dict[str, Floats]:
+        if self._hindsight:
+            return self._hindsight.scores(copies)
         from pobe_gym.envelopes.regrets import regrets  # Keeps SciPy unimported.
 
-        counts = (self._totals[ended], self._outcomes[ended], self._signals[ended])
-        for name, scores in regrets(self._game, *counts).items():
-            if np.isfinite(scores).all():
-                info[name], info[f"_{name}"] = np.zeros(self.num_envs), ended.copy()
-                info[name][ended] = scores
+        by_game: dict[Game, list[int]] = {}
+        for place, copy in enumerate(copies.tolist()):
+            by_game.setdefault(self._games[copy] if self._games else self._game, []).append(place)
+        scores: dict[str, Floats] = {}
+        for game, places in by_game.items():
+            own = copies[places]
+            found = regrets(game, self._totals[own], self._outcomes[own], self._signals[own])
+            for name, values in found.items():
+                scores.setdefault(name, np.zeros(len(copies)))[places] = values
+        return scores
+
+    def _report(self, info: Any, ended: Bools) -> None:
+        copies = ended.nonzero()[0]
+        for name, scores in self._scores(copies).items():
+            if not np.isfinite(scores).all():
+                continue
+            if isinstance(info, list):  # Under `DictInfoToList`.
+                for copy, score in zip(copies.tolist(), scores.tolist(), strict=True):
+                    info[copy].get("final_info", info[copy])[name] = score
+            else:
+                last = info.get("final_info", info)
+                last[name], last[f"_{name}"] = np.zeros(self.num_envs), ended.copy()
+                last[name][ended] = scores
 
     def _restart(self, copies: Bools, observations: Any) -> None:
         self._totals[copies] = self._outcomes[copies] = self._signals[copies] = 0
+        self._games = self._current_games()
+        if self._hindsight:
+            self._hindsight.reset(copies)
