@@ -8,21 +8,18 @@ from enum import Enum
 from functools import partial
 from typing import Any
 
-import numpy as np
 from gymnasium import spaces
 from gymnasium.envs.registration import EnvSpec
 
 from pobe_gym.arrays import plain
-from pobe_gym.contexts.columns import LARGEST, Columns
 from pobe_gym.envs.rewards import reward_mode
-from pobe_gym.errors import InputError, UnfitGameError, UnknownKeywordError
+from pobe_gym.errors import InputError, UnknownKeywordError
 from pobe_gym.games import GAMES, Game, load_game
 from pobe_gym.games.families import FamilyLike, GameFamily
 from pobe_gym.games.loading import is_game_file
 from pobe_gym.inputs.checks import as_choice, shown
 from pobe_gym.inputs.settings import refuse_assignment, set_once
 from pobe_gym.inputs.specs import Spec, parse_spec
-from pobe_gym.limits import MAX_REWARD
 
 METADATA: dict[str, Any] = {"render_modes": ["ansi", "rgb_array"], "render_fps": 8}
 RECENT_ROUNDS = 12
@@ -69,27 +66,6 @@ class BaseEnv:
         if not self.redraw:
             vars(space)["game_digest"] = self._game.digest
         return space
-
-    def _observation_space(self, columns: Columns | None) -> Any:
-        """The last signal, or S for none, and beside it the coming context or the drawn game."""
-        game = self._game
-        signal = spaces.Discrete(game.n_signals + 1)
-        if game.stakes and columns is None:
-            raise UnfitGameError(
-                f"the rewards depend on each row's {', '.join(map(shown, game.stakes))}, so the "
-                "opponent must be a table, such as dataset(path='loans.csv'); any other needs one "
-                "fixed table of rewards, which game.at(row) gives"
-            )
-        if self.redraw:
-            if columns is not None:
-                raise InputError("redraw=True needs an opponent without contexts")
-            rewards = spaces.Box(-MAX_REWARD, MAX_REWARD, game.rewards.shape, np.float64)
-            laws = spaces.Box(0, 1, game.signals.shape, np.float64)
-            return spaces.Dict(rewards=rewards, signal=signal, signals=laws)
-        if columns is None:
-            return signal
-        context = spaces.Box(-LARGEST, LARGEST, (columns.size,), np.float64)
-        return spaces.Dict(context=context, signal=signal)
 
     @property
     def spec(self) -> EnvSpec | None:

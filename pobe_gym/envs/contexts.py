@@ -1,12 +1,37 @@
-"""The contexts of an environment's episodes: what is observed, and the reward that they imply."""
+"""What an environment shows beside the signal: each round's context, or each episode's game."""
 
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 
 from pobe_gym.arrays import Floats, Ints
-from pobe_gym.contexts.columns import Columns, Row
+from pobe_gym.contexts.columns import LARGEST, Columns, Row
+from pobe_gym.errors import InputError, UnfitGameError
 from pobe_gym.games import Game
+from pobe_gym.inputs.checks import shown
+from pobe_gym.limits import MAX_REWARD
+
+
+def observation_space(game: Game, columns: Columns | None, redraw: bool = False) -> Any:
+    """The last signal, or S for none, and beside it the coming context or the drawn game."""
+    signal = spaces.Discrete(game.n_signals + 1)
+    if game.stakes and columns is None:
+        raise UnfitGameError(
+            f"the rewards depend on each row's {', '.join(map(shown, game.stakes))}, so the "
+            "opponent must be a table, such as dataset(path='loans.csv'); any other needs one "
+            "fixed table of rewards, which game.at(row) gives"
+        )
+    if redraw:
+        if columns is not None:
+            raise InputError("redraw=True needs an opponent without contexts")
+        rewards = spaces.Box(-MAX_REWARD, MAX_REWARD, game.rewards.shape, np.float64)
+        laws = spaces.Box(0, 1, game.signals.shape, np.float64)
+        return spaces.Dict(rewards=rewards, signal=signal, signals=laws)
+    if columns is None:
+        return signal
+    context = spaces.Box(-LARGEST, LARGEST, (columns.size,), np.float64)
+    return spaces.Dict(context=context, signal=signal)
 
 
 class ComingRows:
@@ -42,7 +67,7 @@ class ComingRows:
 
     def row(self, copy: int) -> Row:
         """A copy's coming row by column, with its words and gaps."""
-        return self.columns.row(self.cells[copy], self.observations[copy])
+        return self.columns.row(self.cells[copy], self.observations[copy], self.stakes[copy])
 
     def inferred_reward(self, copy: int, action: int, signal: int) -> float:
         """The reward of the round just played on the row that was last shown."""

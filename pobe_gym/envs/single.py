@@ -11,7 +11,7 @@ from pobe_gym import tracking
 from pobe_gym.arrays import Bools, Floats, Ints
 from pobe_gym.contexts.columns import Row
 from pobe_gym.envs import base
-from pobe_gym.envs.contexts import ComingRows
+from pobe_gym.envs.contexts import ComingRows, observation_space
 from pobe_gym.envs.rewards import reward_tables
 from pobe_gym.games import Game
 from pobe_gym.games.families import FamilyLike, GameStack
@@ -127,7 +127,7 @@ class PartialMonitoringEnv(base.BaseEnv, gym.Env[Any, int]):
     def opponent(self, opponent: OpponentLike) -> None:
         made = make_opponent(opponent, self._game)
         source, remade = as_source(made), self.redraw and is_remade(opponent, made)
-        self.observation_space = self._observation_space(source.columns)
+        self.observation_space = observation_space(self._game, source.columns, self.redraw)
         self._opponent, self._source, self._to_remake = made, source, opponent if remade else None
         self._rows = source.columns and ComingRows(self._game, source.columns, 1, self._infers)
         self._observes_more = bool(self._rows or self.redraw)

@@ -14,7 +14,7 @@ from pobe_gym import tracking
 from pobe_gym.arrays import Bools, Floats, Ints
 from pobe_gym.contexts.columns import Row
 from pobe_gym.envs import base
-from pobe_gym.envs.contexts import ComingRows
+from pobe_gym.envs.contexts import ComingRows, observation_space
 from pobe_gym.envs.random_numbers import CopyStreams
 from pobe_gym.envs.rewards import reward_tables
 from pobe_gym.errors import InputError, ReadOnlyError
@@ -110,7 +110,7 @@ class PartialMonitoringVectorEnv(base.BaseEnv, VectorEnv[Any, Any, Any]):
     def opponent(self, opponent: OpponentLike) -> None:
         made = make_opponent(opponent, self._game)
         source, infers = as_source(made), self.reward_mode == "inferred"
-        space = self._observation_space(source.columns)
+        space = observation_space(self._game, source.columns, self.redraw)
         if self._stack:
             self._opponents = redrawn_copies(opponent, made, self._current_stack)
         else:

@@ -1,12 +1,14 @@
 """The field's standard games. Those stated in losses have rewards = −losses."""
 
 import itertools
+from collections.abc import Sequence
 
 import numpy as np
 
 from pobe_gym.arrays import Ints
+from pobe_gym.errors import InputError
 from pobe_gym.games.game import Game
-from pobe_gym.inputs.checks import as_count, as_number
+from pobe_gym.inputs.checks import as_count, as_number, as_rows, shown
 from pobe_gym.limits import MAX_ACTIONS, MAX_OUTCOMES, check_game_size
 
 
@@ -115,6 +117,47 @@ def dueling_bandit(arms: int = 3) -> Game:
         name="Dueling bandit",
         actions=[f"{i + 1} v {j + 1}" for i, j in zip(first, second, strict=True)],
         outcomes=outcomes,
+    )
+
+
+def feedback_graph(edges: Sequence[Sequence[int]] = ((0, 1), (1, 2), (2, 0))) -> Game:
+    """Pull an arm, and see the rewards of the arms to which it has an edge.
+
+    Arms are numbered from 0, and the edge [i, j] shows arm j to whoever pulls arm i. An arm shows
+    its own reward only if it has the edge [i, i]. The signal lists the 0 or 1 of each arm shown.
+
+    Source: Alon, Cesa-Bianchi, Dekel and Koren (2015), with rewards of 0 and 1.
+    """
+    rows = as_rows(edges, "edges")
+    if len(rows[0]) != 2:
+        raise InputError(f"each of the edges must be a pair of arms, not {shown(rows[0])}")
+    pairs = {tuple(as_count(arm, "an arm in edges", low=0) for arm in row) for row in rows}
+    payouts, outcomes = _payouts(1 + max(map(max, pairs)))
+    arms = range(len(payouts))
+    shown_by = [sorted(seen for pulled, seen in pairs if pulled == arm) for arm in arms]
+    check_game_size(len(arms), len(outcomes), 2 ** max(map(len, shown_by)))
+    return Game.from_feedback(
+        [["".join(bits[j] for j in seen) or "nothing" for bits in outcomes] for seen in shown_by],
+        payouts,
+        name="Feedback graph",
+        actions=[f"arm {arm}" for arm in arms],
+        outcomes=outcomes,
+    )
+
+
+def monitoring(tolerance: float = 0.1) -> Game:
+    """Verify a classifier's prediction at a cost of 1, or pass it and lose 1/`tolerance` if wrong.
+
+    So verifying pays exactly where the classifier's error rate is above `tolerance`.
+
+    Source: the τ-detection game of Heuillet, Ahmad and Durand (2024).
+    """
+    return Game.from_feedback(
+        [["error", "correct"], ["nothing", "nothing"]],
+        losses=[[1, 1], [1 / as_number(tolerance, "tolerance", 1e-12, 1), 0]],
+        name="Monitoring",
+        actions=["verify", "pass"],
+        outcomes=["error", "correct"],
     )
 
 

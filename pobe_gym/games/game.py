@@ -14,7 +14,7 @@ from pobe_gym.errors import InputError, UnfitGameError
 from pobe_gym.games import laws as signal_laws
 from pobe_gym.games.ambiguity import check_readings_agree
 from pobe_gym.games.formulas import CONSTANT, write_formula
-from pobe_gym.games.names import unique_names
+from pobe_gym.games.names import outcome_parts, unique_names
 from pobe_gym.games.rewards import means_by_signal, read_budget, read_rewards, read_stakes
 from pobe_gym.games.spreadsheets import matched
 from pobe_gym.geometry.rewards import Rewards
@@ -170,6 +170,11 @@ class Game:
         """Whether some action has a budget."""
         return bool(np.isfinite(self.budget).any())
 
+    @cached_property
+    def outcome_parts(self) -> Ints | None:
+        """Each outcome's level in each part (B, P), if outcomes are named like "010" or "a, b"."""
+        return outcome_parts(self.outcome_names)
+
     def stakes_of(self, row: Any) -> Floats:
         """The stakes (K,) in a dict or a Series. A missing or non-finite one is an error."""
         return read_stakes(row, self.stakes)
@@ -180,7 +185,8 @@ class Game:
 
     def at(self, row: Any) -> "Game":
         """The plain game of one row: its stakes are filled in, and it has no budget."""
-        details = self.details() | {"stakes": None, "budget": None}
+        details = self.details()
+        details.update(stakes=None, budget=None)
         return Game(self.rewards_at(self.stakes_of(row)), signal_laws.Laws(self.signals), **details)
 
     @cached_property

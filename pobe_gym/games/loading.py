@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pobe_gym.errors import InputError
-from pobe_gym.games import awkward, business, classic, generated, paper
+from pobe_gym.games import awkward, business, classic, generated, markets, paper
 from pobe_gym.games.game import Game
 from pobe_gym.games.spreadsheets import read_sheet
 from pobe_gym.inputs.checks import as_choice, located, shown
@@ -31,7 +31,11 @@ _BUILT_IN = (
     classic.bartok,
     classic.bernoulli_bandit,
     classic.dueling_bandit,
+    classic.feedback_graph,
+    classic.monitoring,
     classic.full_information,
+    markets.first_price_auction,
+    markets.bilateral_trade,
     business.loan,
     business.audit,
     business.newsvendor,

@@ -1,12 +1,15 @@
 """The names of a game's actions, outcomes and signals, and of its cells in messages."""
 
+import math
 import numbers
 from collections import Counter
+from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 
 import numpy as np
 
+from pobe_gym.arrays import Ints
 from pobe_gym.errors import InputError
 from pobe_gym.inputs.checks import as_list, as_number, shown
 from pobe_gym.inputs.files import tidy_name
@@ -28,6 +31,27 @@ def symbol_name(symbol: Any, where: str) -> str:
     if isinstance(symbol, str):
         return tidy_name(symbol)
     raise InputError(f"{where} must be a symbol or a table of probabilities, not {shown(symbol)}")
+
+
+def outcome_parts(names: Sequence[str]) -> Ints | None:
+    """Each outcome's level (B, P) in each of P ≥ 2 parts, if the names list every combination.
+
+    Such names are patterns of bits, as in "010", or parts between commas, as in "dry, warm".
+    A part's levels are numbered as they first appear, except that a bit is its own level.
+    """
+    are_bits = all(set(name) <= {"0", "1"} for name in names)
+    split = [tuple(name if are_bits else map(str.strip, name.split(","))) for name in names]
+    if len(split[0]) < 2 or any(len(parts) != len(split[0]) for parts in split):
+        return None
+    columns = list(zip(*split, strict=True))
+    levels = [["0", "1"] if are_bits else list(dict.fromkeys(column)) for column in columns]
+    if min(map(len, levels)) < 2 or not math.prod(map(len, levels)) == len(set(split)) == len(
+        names
+    ):
+        return None
+    return np.array(
+        [list(map(own.index, column)) for own, column in zip(levels, columns, strict=True)]
+    ).T
 
 
 def unique_names(names: Any, key: str, size: int | None) -> tuple[str, ...]:

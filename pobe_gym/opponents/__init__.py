@@ -13,7 +13,7 @@ from pobe_gym.opponents.base import ObliviousOpponent, Opponent
 from pobe_gym.opponents.copying import own_copy
 from pobe_gym.opponents.dataset import Dataset, Synthetic
 from pobe_gym.opponents.learner import Learner
-from pobe_gym.opponents.oblivious import CoinFlip, Drifting, Stationary, Switching
+from pobe_gym.opponents.oblivious import CoinFlip, Drifting, Independent, Stationary, Switching
 from pobe_gym.opponents.reactive import BestResponse, Reactive
 from pobe_gym.opponents.replay import Replay
 from pobe_gym.opponents.source import Source, as_source
@@ -25,6 +25,7 @@ __all__ = [
     "CoinFlip",
     "Dataset",
     "Drifting",
+    "Independent",
     "Learner",
     "ObliviousOpponent",
     "Opponent",
@@ -48,6 +49,7 @@ OPPONENTS = Registry(
     "opponent",
     {
         "stationary": Stationary,
+        "independent": Independent,
         "switching": Switching,
         "drifting": Drifting,
         "coin_flip": CoinFlip,

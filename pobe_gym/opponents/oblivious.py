@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from pobe_gym.arrays import Floats, Ints, cumulative, normalised
-from pobe_gym.errors import InputError
+from pobe_gym.errors import InputError, UnfitGameError
 from pobe_gym.games import Game
 from pobe_gym.games.paper import routing
-from pobe_gym.inputs.checks import as_choice, as_count, as_mix, as_number, as_strategies
+from pobe_gym.inputs.checks import as_choice, as_count, as_mix, as_number, as_strategies, in_order
 from pobe_gym.inputs.settings import set_once
 from pobe_gym.opponents.base import ObliviousOpponent, pick
 
@@ -56,6 +56,43 @@ class Stationary(ObliviousOpponent):
         from scipy.special import gammaincinv  # Keeps SciPy unimported.
 
         return np.asarray(gammaincinv(self.concentration, uniforms) + np.finfo(float).tiny)
+
+
+@set_once("means")
+class Independent(ObliviousOpponent):
+    """Draws each part of the outcome by itself; with no `means`, at means drawn at each reset.
+
+    It is for games whose outcome has parts, such as a bandit's arms. A part that is 0 or 1 is 1
+    with the chance that `means` gives it. The level of a part with L levels is binomial, from L − 1
+    trials of that chance. Means that are drawn are uniform from 0 to 1.
+    """
+
+    def __init__(self, game: Game, means: Any = None) -> None:
+        if game.outcome_parts is None:
+            raise UnfitGameError(
+                "it needs outcomes that have parts: they must be named after every combination, "
+                'as are "00", "01", "10" and "11", or "dry, warm", "dry, cold" and so on'
+            )
+        self._levels = game.outcome_parts
+        if means is not None:
+            typed = enumerate(in_order(means, "means", self._levels.shape[1]), 1)
+            means = np.array([as_number(mean, f"means, entry {i}", 0, 1) for i, mean in typed])
+        self.means = means
+
+    @property
+    def law(self) -> Floats:  # type: ignore[override]
+        """This episode's mix of whole outcomes."""
+        return np.asarray(self.mixes[0])
+
+    def draw_mixes(self, uniforms: Floats) -> Floats:
+        from scipy.stats import binom  # Keeps SciPy unimported.
+
+        mixes = np.ones_like(uniforms)
+        for part, levels in enumerate(self._levels.T):
+            mean = uniforms[:, [part]] if self.means is None else self.means[part]
+            trials = int(levels.max())
+            mixes *= binom.pmf(np.arange(trials + 1), trials, mean)[..., levels]
+        return normalised(mixes)[:, None]
 
 
 @set_once("strategies", "period", "growth")

@@ -63,8 +63,8 @@ def stacked_factors(rewards: Floats, signals: Floats) -> Factors:
     sites, factor_of, rows = _distinct_factors(laws)
     plain = _show_outcomes(laws)
     sites[plain], factor_of[plain] = 0, _shown_outcomes(laws[plain])
-    tables = factor_of.reshape(games, actions, -1), rows[..., :-1], rows[..., -1], rewards
-    return Factors(sites, *(t.copy() for t in tables), np.arange(outcomes), np.ones(outcomes))  # type: ignore[call-arg]
+    by_action, own = factor_of.reshape(games, actions, -1), np.arange(outcomes)
+    return Factors(sites, by_action, rows[..., :-1], rows[..., -1], rewards, own, np.ones(outcomes))
 
 
 def _distinct_factors(laws: Floats) -> tuple[Ints, Ints, Floats]:

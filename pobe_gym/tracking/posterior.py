@@ -211,7 +211,7 @@ class Posterior(Tracker):
     ) -> None:
         if varies:
             one = stacked_factors(game.rewards[None], game.signals[None])
-            factors = Factors(*(part.repeat(count, axis=0) for part in one[:5]), *one[5:])  # type: ignore[call-arg]
+            factors = Factors._make([*(part.repeat(count, axis=0) for part in one[:5]), *one[5:]])
         else:
             factors = factors_of(game)
         self._factors, (_, sites, size) = factors, factors.directions.shape

@@ -13,7 +13,7 @@ from pobe_gym.envs import PartialMonitoringEnv
 from pobe_gym.errors import InputError
 from pobe_gym.games import Game
 from pobe_gym.games.families import GameStack
-from pobe_gym.inputs.checks import as_count
+from pobe_gym.inputs.delays import as_delay, delay_ranges
 from pobe_gym.inputs.settings import set_once
 from pobe_gym.wrappers.hindsight import Hindsight
 from pobe_gym.wrappers.stack import (
@@ -154,14 +154,18 @@ class DelayedSignals(RecordedWrapper):
     Until then they are the reset's observation and 0, and what is still under way when the
     episode ends never comes. A context and `info` are not delayed.
 
+    `delay` may also be given by signal or as a range, as in `run`. Every signal then waits as long
+    as the slowest can, because a step holds one signal, and quick ones that came first would
+    mislead whatever learns from them.
+
     Attributes:
         last_heard: The (action, signal) of the round whose signal came in the last step,
             or −1 for each. The wrappers outside this one learn from that round.
     """
 
-    def __init__(self, env: _Env, delay: int) -> None:
+    def __init__(self, env: _Env, delay: Any) -> None:
         super().__init__(env, delay=delay)
-        self.delay = as_count(delay, "delay", low=0)
+        self.delay = int(delay_ranges(as_delay(delay), self.world.game.signal_names).max())
         self.last_heard = _NOTHING_HEARD
         self._witness = nearest_with("last_heard", env)
         self._has_parts = has_parts(env.observation_space)

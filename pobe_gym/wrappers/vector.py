@@ -13,7 +13,7 @@ from pobe_gym.arrays import Bools, Floats, Ints
 from pobe_gym.errors import InputError
 from pobe_gym.games import Game
 from pobe_gym.games.families import GameStack
-from pobe_gym.inputs.checks import as_count
+from pobe_gym.inputs.delays import as_delay, delay_ranges
 from pobe_gym.inputs.settings import set_once
 from pobe_gym.wrappers.hindsight import Hindsight
 from pobe_gym.wrappers.stack import (
@@ -29,12 +29,19 @@ _Step = tuple[Any, Any, Any, Any, dict[str, Any]]
 _Rounds = tuple[Ints, ...]
 
 
+def _of_copies(env: _Env, single_name: str, native_name: str) -> Any:
+    """Each copy's attribute in a sync or async vector, or the native vector's for all copies."""
+    inner = env.unwrapped
+    if hasattr(inner, "get_attr"):
+        return inner.get_attr(single_name)
+    return getattr(inner, native_name, ())
+
+
 def games_of(env: _Env) -> Sequence[Game]:
     """The game that each copy of a vector environment is playing."""
     games: Sequence[Game] = ()
     if isinstance(env, VectorEnv):
-        inner = env.unwrapped
-        games = inner.get_attr("game") if hasattr(inner, "call") else getattr(inner, "games", ())
+        games = _of_copies(env, "game", "games")
     if not (games and isinstance(games[0], Game)):
         raise InputError(f"this needs a vector of pobe-gym environments, not {env}")
     return games
@@ -42,10 +49,8 @@ def games_of(env: _Env) -> Sequence[Game]:
 
 def game_varies(env: _Env) -> bool:
     """Whether the copies play different games, or draw new ones."""
-    games, inner = games_of(env), env.unwrapped
-    if not hasattr(inner, "get_attr"):
-        return bool(getattr(inner, "redraw", False))
-    return any(inner.get_attr("redraw")) or len({game.digest for game in games}) > 1
+    games = games_of(env)
+    return bool(np.any(_of_copies(env, "redraw", "redraw"))) or len({g.digest for g in games}) > 1
 
 
 def game_of(env: _Env) -> Game:
@@ -101,7 +106,7 @@ class _Episodic(VectorWrapper):
     def step(self, actions: Any) -> _Step:
         observations, _, terminated, truncated, info = step = self.env.step(actions)
         ended, restarted, self._resting = np.asarray(terminated | truncated), self._resting, None
-        played, *rest = self._recent(self._learns_from)
+        played, *rest = self._rounds()
         if restarted is not None:
             played = np.where(restarted, -1, played)
         rewards = self._note(step, (played, *rest), ended)
@@ -124,9 +129,9 @@ class _Episodic(VectorWrapper):
                 holder, key = (info[copy], "final_obs") if is_list else (info["final_obs"], copy)
                 holder[key] = self._observed(holder[key], last[copy])
 
-    def _recent(self, name: str) -> Any:
-        rounds = getattr(self._witness, name, None)
-        return np.transpose(self._witness.get_attr(name)) if rounds is None else rounds
+    def _rounds(self) -> Any:
+        rounds = getattr(self._witness, self._learns_from, None)
+        return np.transpose(self._witness.get_attr(self._learns_from)) if rounds is None else rounds
 
     def _observed(self, inner: Any, shown: Any) -> Any:
         if shown is None:
@@ -206,9 +211,9 @@ class InferredReward(_Tracked):
 class DelayedSignals(_Episodic):
     """The vector form of `pobe_gym.wrappers.DelayedSignals`, for observations that are arrays."""
 
-    def __init__(self, env: _Env, delay: int) -> None:
+    def __init__(self, env: _Env, delay: Any) -> None:
         super().__init__(env)
-        self.delay = as_count(delay, "delay", low=0, high=2**62)
+        self.delay = int(delay_ranges(as_delay(delay), self._game.signal_names).max())
         space: Any = env.observation_space
         space = space["signal"] if self._has_parts else space
         if space.shape is None:
@@ -263,8 +268,7 @@ class RecordRegret(_Episodic):
         # A copy that played no round is restarted right after this, so its counts do no harm.
         (actions, outcomes, signals), game = rounds, self._game
         if self._hindsight:
-            inner: Any = self.env.unwrapped
-            stakes = inner.get_attr("last_stakes") if hasattr(inner, "call") else inner.last_stakes
+            stakes = _of_copies(self.env, "last_stakes", "last_stakes")
             self._hindsight.note(self._copies, actions, outcomes, np.asarray(stakes))
         elif self._games:
             self._totals += self._games.rewards[self._copies, actions, outcomes]

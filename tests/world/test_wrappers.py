@@ -133,3 +133,10 @@ def test_an_agent_that_owns_its_loop_waits_for_its_signals():
 
     run("treatment", watcher := Watcher(), "stationary(q=[0, 1])", horizon=5, delay=2, batch=2)
     assert watcher.seen == [[3, 6]] * 3 + [[2, 5], [0, 4]]
+
+
+def test_with_delays_by_signal_each_waits_for_the_slowest():
+    env = gym.make("pobe/Treatment-v0", opponent="stationary(q=[1, 0])")
+    env = wrappers.DelayedSignals(env, {"c": [1, 2]})
+    env.reset()
+    assert [env.step(1)[0] for _ in range(3)] == [3, 3, 1]
