@@ -16,7 +16,7 @@ from pobe_gym.envs.rewards import reward_tables
 from pobe_gym.games import Game
 from pobe_gym.games.families import FamilyLike, GameStack
 from pobe_gym.inputs.checks import as_index
-from pobe_gym.inputs.settings import never_set, refuse_assignment
+from pobe_gym.inputs.settings import refuse_assignment, set_once
 from pobe_gym.opponents import Opponent, OpponentLike, Source, as_source, make_opponent
 from pobe_gym.opponents.redrawn import is_remade
 from pobe_gym.opponents.source import checked_outcome
@@ -27,7 +27,7 @@ _BLOCK = 512
 _FEW_CELLS = 1000  # A game with no more, and with no chance in it, is settled beforehand.
 
 
-@never_set("max_episode_steps", remedy="pass it to gym.make")
+@set_once("max_episode_steps")
 class PartialMonitoringEnv(base.BaseEnv, gym.Env[Any, int]):
     """A player repeats `game` against `opponent`, and sees only a signal each round.
 
@@ -74,6 +74,7 @@ class PartialMonitoringEnv(base.BaseEnv, gym.Env[Any, int]):
     ) -> None:
         super().__init__(game, parameters, reward, redraw)
         self.render_mode = render_mode
+        self.max_episode_steps = None  # The limit belongs to the `TimeLimit` of `gym.make`.
         self.action_space = self._action_space()
         self._playing, self._infers = False, self.reward_mode == "inferred"
         self.opponent = opponent

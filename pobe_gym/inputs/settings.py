@@ -43,15 +43,17 @@ def set_once(*names: str) -> Callable[[_Class], _Class]:
 
 
 def never_set(*names: str, remedy: str) -> Callable[[_Class], _Class]:
-    """A class decorator for attributes that belong to another object, and that it does not have."""
+    """A class decorator for settings that belong to another object. It slows every assignment."""
 
     def decorate(kind: _Class) -> _Class:
-        for name in names:
+        assign: Any = kind.__setattr__
 
-            def refuse(owner: object, _: Any, name: str = name) -> None:
+        def checked(owner: object, name: str, value: Any) -> None:
+            if name in names:
                 refuse_assignment(owner, name, remedy)
+            assign(owner, name, value)
 
-            setattr(kind, name, property(fset=refuse))
+        kind.__setattr__ = checked  # type: ignore[assignment,method-assign]
         return kind
 
     return decorate
