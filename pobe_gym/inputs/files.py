@@ -8,7 +8,7 @@ import stat
 import tomllib
 import unicodedata
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -115,6 +115,22 @@ def write_whole(path: Path, content: str | bytes, *, sync: bool = True) -> None:
         raise PobeError(f"cannot write {path}: {error.strerror}") from None
     if sync:
         _sync_folder(target.parent)
+
+
+@contextmanager
+def locked_folder(folder: Path) -> Iterator[None]:
+    """Wait until no other thread or process is inside this block for the folder.
+
+    Where the system has no such locks, or the folder is missing, nobody waits.
+    """
+    with ExitStack() as stack:
+        with suppress(ImportError, OSError):
+            import fcntl
+
+            handle = os.open(folder, os.O_RDONLY)
+            stack.callback(os.close, handle)
+            fcntl.flock(handle, fcntl.LOCK_EX)
+        yield
 
 
 def _sync_folder(folder: Path) -> None:

@@ -4,13 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from pobe_agents.engine.cases import continued
+from pobe_agents.engine.delay_queue import new_queue
 from pobe_agents.engine.history import History
-from pobe_agents.engine.loop import Arena, Block, Post, new_case
+from pobe_agents.engine.loop import Arena, Block, check_mix_shape
 from pobe_agents.engine.timing import Timing
-from pobe_gym import InputError
-from pobe_gym.arrays import record
 from pobe_gym.compiler import NO_POINTER, BoundKernel
-from pobe_gym.limits import MAX_COPIES_BYTES
 from pobe_gym.opponents.source import NO_ACTION, CompiledPlay, Source, checked_outcome
 from pobe_gym.rounds import rules_of
 from pobe_gym.seeding import episode_streams
@@ -22,8 +21,9 @@ def drive_compiled(agent: Any, source: Source, seed: int, timing: Timing, histor
     """Fill `history` with the run that `PartialMonitoringEnv.reset(seed=seed)` would start."""
     game, streams = history.game, episode_streams(np.random.default_rng(seed))
     source.reset(game, streams.opponent)
-    agent.shelve()
-    match = _Match(agent, source, timing, history)
+    if agent.decisions:
+        agent._catch_up()
+    match = _Match(agent, source, timing, history, seed)
     arena, block, played = match.arena, match.arena.block, 0
     draws = [
         (agent.action_rng, block.action_uniforms, True),
@@ -39,6 +39,11 @@ def drive_compiled(agent: Any, source: Source, seed: int, timing: Timing, histor
         arena.first_id[0] = agent.decisions
         match.play_block(count)
         agent.decisions += count
+        if game.has_budget:
+            agent._budget.spent[:] += np.bincount(block.actions[:count], minlength=game.n_actions)
+            agent._budget.status["decisions"] += count
+        if game.stakes:
+            history.stakes[played : played + count] = block.stakes[:count]
         if len(history.trajectory):
             columns = (block.actions[:count], block.outcomes[:count], block.signals[:count])
             history.trajectory[played : played + count] = np.column_stack(columns)
@@ -48,13 +53,17 @@ def drive_compiled(agent: Any, source: Source, seed: int, timing: Timing, histor
 
 
 class _Match:
-    """An agent's kernels, pinned to an arena."""
+    """An agent's kernels, bound to an arena."""
 
-    def __init__(self, agent: Any, source: Source, timing: Timing, history: History) -> None:
+    def __init__(
+        self, agent: Any, source: Source, timing: Timing, history: History, seed: int
+    ) -> None:
+        game = history.game
         self._agent, self._source, self._game = agent, source, history.game
         horizon, shape = int(history.t[-1]), history.game.signals.shape
-        self._titles = source.columns.names if source.columns else ()
-        columns = agent.arranged(self._titles, np.zeros((0, len(self._titles)))).shape[1]
+        titles = source.columns.names if source.columns else ()
+        columns = agent.arranged(source.columns, np.zeros((0, len(titles)))).shape[1]
+        queue, self._gate = new_queue(agent, game, timing, horizon, seed)
         self.size = size = min(_BLOCK, horizon, max(_BLOCK_CELLS // max(columns, 1), 1))
         self.arena = Arena(
             rules=rules_of(history.game),
@@ -67,16 +76,19 @@ class _Match:
                     *np.zeros((4, size)),
                     *np.zeros((3, size), dtype=np.int64),
                     np.zeros((size, columns)),
+                    np.zeros((size, len(game.stakes))),
                 )
             ),
-            post=_post(agent.ticket, timing, horizon),
-            case=new_case(history.game),
-            fills_case=hasattr(agent.state, "case"),
+            queue=queue,
+            reward_terms=game.reward_terms,
+            budget=continued(agent._budget, game),
+            has_budget=game.has_budget,
+            fills_case=hasattr(agent.state, "case") or game.has_budget or bool(game.stakes),
             first_id=np.zeros(1, dtype=np.int64),
             pair_counts=np.zeros(shape[:2], dtype=np.int64),
             signal_counts=np.zeros(shape[2], dtype=np.int64),
         )
-        self._pin()
+        self._bind()
 
     def play_block(self, count: int) -> None:
         """Play `count` rounds: together if the opponent allows, and otherwise one at a time."""
@@ -107,29 +119,21 @@ class _Match:
     def _fetch_contexts(self, place: int, count: int) -> None:
         if (contexts := self.arena.block.contexts).size:
             cells = self._source.contexts(count)
-            contexts[place : place + count] = self._agent.arranged(self._titles, cells)
+            contexts[place : place + count] = self._agent.arranged(self._source.columns, cells)
+        if (stakes := self.arena.block.stakes).size:
+            stakes[place : place + count] = self._source.stakes(count)
 
     def _play(self, start: int, stop: int) -> None:
         place, needs_solver = self._call(start, stop)
         while needs_solver:
             self._agent.solve()
             if self._agent.state is not self._state:
-                self._pin()
+                self._bind()
             place, needs_solver = self._call(place, stop)
 
-    def _pin(self) -> None:
-        self._state, post = self._agent.state, self.arena.post
-        self.arena = self.arena._replace(
-            post=post._replace(ticket=self._agent.ticket or post.ticket),
-            case=getattr(self._state, "case", self.arena.case),
-        )
+    def _bind(self) -> None:
+        self._state, queue = self._agent.state, self.arena.queue
+        check_mix_shape(self._state.mix, self._game)
+        queue = queue._replace(ticket=self._agent.ticket or queue.ticket)
+        self.arena = self.arena._replace(queue=queue)
         self._call = BoundKernel(type(self._agent).play, self._state, self.arena).call
-
-
-def _post(ticket: tuple[Any, ...], timing: Timing, horizon: int) -> Post:
-    room = min(timing.delay + timing.batch, horizon)
-    letter, width = record(action=0, signal=0, reward=0.0, outcome=0), sum(map(len, ticket))
-    if room * (letter.nbytes + 8 * width) > MAX_COPIES_BYTES:
-        raise InputError(f"{room:,} signals cannot wait at once: shorten the delay or the batch")
-    letters, tickets = np.zeros(room, letter.dtype), np.zeros((room, width))
-    return Post(*timing, letters, tickets, (np.zeros(0),), record(sent=0, delivered=0, due=0))

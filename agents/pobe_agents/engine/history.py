@@ -28,6 +28,7 @@ class History:
         q: The opponent's mix, if it states its law.
         law_regrets: The pseudo-regret (K,), if the opponent states a law for each context.
         trajectory: If asked for, each round's action, outcome and signal, (T, 3).
+        stakes: Each round's stakes, (T, K), in a game that has any.
     """
 
     def __init__(self, game: Game, horizon: int, *, trajectory: bool = False) -> None:
@@ -40,7 +41,8 @@ class History:
         self.q: Floats | None = None
         self.law_regrets: Floats | None = None
         self.trajectory = np.zeros((horizon if trajectory else 0, 3), dtype=np.int64)
-        self._recorded = 0
+        self.stakes = np.zeros((len(self.trajectory), len(game.stakes)))
+        self._recorded, self._staked = 0, 0.0
 
     @property
     def unit_totals(self) -> Floats:
@@ -55,7 +57,13 @@ class History:
     def record(self, pair_counts: Ints, signal_counts: Ints) -> None:
         """Store the counts (A, B) and (S,) at the next checkpoint."""
         row, self._recorded = self._recorded, self._recorded + 1
-        self.totals[row] = (pair_counts * self.game.rewards).sum()
+        self.totals[row] = (pair_counts * self.game.reward_terms[0]).sum()
+        if self.game.stakes:
+            rounds = slice(self.t[row - 1] if row else 0, self.t[row])
+            actions, outcomes, _ = self.trajectory[rounds].T
+            factors = self.game.reward_terms[1:, actions, outcomes]
+            self._staked += np.einsum("kt,tk->", factors, self.stakes[rounds])
+            self.totals[row] += self._staked
         self.action_counts[row] = pair_counts.sum(axis=1)
         self.outcome_counts[row] = pair_counts.sum(axis=0)
         self.signal_counts[row] = signal_counts
@@ -63,7 +71,8 @@ class History:
     def score_by(self, laws: Floats) -> None:
         """Set `law_regrets` from the trajectory, and each round's mix of outcomes (T, B)."""
         actions = self.trajectory[:, :1]
-        means = laws[: len(actions)] @ self.game.rewards.T
+        constant, *staked = (laws[: len(actions)] @ terms.T for terms in self.game.reward_terms)
+        means = constant + sum(part * self.stakes[:, [k]] for k, part in enumerate(staked))
         gaps = means.max(axis=1) - np.take_along_axis(means, actions, axis=1)[:, 0]
         self.law_regrets = gaps.cumsum()[self.t - 1]
 

@@ -4,13 +4,33 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pobe_gym import Game
+from pobe_agents.engine.cases import Budget, Case, bar, close_case, new_case, open_case
+from pobe_agents.engine.delay_queue import DelayQueue, deliver, send
+from pobe_gym import Game, InputError
 from pobe_gym.arrays import Floats, Ints
 from pobe_gym.compiler import kernel, subkernel, template
+from pobe_gym.inputs.checks import SUM_TOLERANCE
 from pobe_gym.opponents.source import CompiledPlay
-from pobe_gym.rounds import Rules, arrived, settle
+from pobe_gym.rounds import Rules, settle, staked_reward
 
-_settle, _arrived = subkernel(settle), subkernel(arrived)
+__all__ = [
+    "Arena",
+    "Block",
+    "Case",
+    "check_mix_shape",
+    "commit_nothing",
+    "draw",
+    "new_case",
+    "play_contexts",
+    "play_decisions",
+    "play_rounds",
+]
+
+_settle, _staked_reward = subkernel(settle), subkernel(staked_reward)
+_BAD_MIX = (
+    "the agent's state.mix is not a mix: its entries must be numbers from 0 to 1 that add up to 1, "
+    "and none may be NaN. Check what its constructor, its kernels and its solve write there"
+)
 
 
 class Block(NamedTuple):
@@ -24,32 +44,7 @@ class Block(NamedTuple):
     outcomes: Ints  # given in advance, unless the opponent's play is compiled
     signals: Ints
     contexts: Floats  # one row of cells a round, in the agent's columns
-
-
-class Case(NamedTuple):
-    """What is known of a decision before it is made. Every driver fills `state.case` with it."""
-
-    stakes: Floats  # (K,)
-    allowed: Any  # (A,) of bool
-    room: Floats  # (A,): how many more times each action may be taken now; inf with no budget
-    id: Ints  # (1,): the decision's id, or −1 for a logged round
-
-
-def new_case(game: Game) -> Case:
-    """A case in which every action is allowed."""
-    size, stakes = game.n_actions, getattr(game, "stakes", ())
-    return Case(np.zeros(len(stakes)), np.ones(size, bool), np.full(size, np.inf), np.array([-1]))
-
-
-class Post(NamedTuple):
-    """A ring of the signals on their way to the agent."""
-
-    delay: int
-    batch: int
-    letters: Any  # records of an action, signal, reward and outcome
-    tickets: Floats  # one row for each letter
-    ticket: tuple[Floats, ...]  # the arrays of the agent's `state.ticket`
-    clock: Any  # one record: the signals `sent` and `delivered`, and those `due` by now
+    stakes: Floats  # (rounds, K)
 
 
 class Arena(NamedTuple):
@@ -60,21 +55,37 @@ class Arena(NamedTuple):
     opponent: CompiledPlay  # with address 0 if it is not compiled
     last_action: Ints  # (1,)
     block: Block
-    post: Post
-    case: Case  # the agent's own, if it has one
-    fills_case: bool
+    queue: DelayQueue
+    reward_terms: Floats  # (1 + K, A, B)
+    budget: Budget
+    has_budget: bool
+    fills_case: bool  # the agent reads its case, or the game has stakes or a budget
     first_id: Ints  # (1,): that of the block's first decision
     pair_counts: Ints  # (A, B)
     signal_counts: Ints  # (S,)
 
 
+def check_mix_shape(mix: Any, game: Game) -> None:
+    """Refuse a `state.mix` that compiled code would read past the end of."""
+    if np.shape(mix) != (game.n_actions,):
+        raise InputError(
+            f"the agent's state.mix must have an entry for each of the {game.n_actions} actions, "
+            f"but its shape is {np.shape(mix)}"
+        )
+
+
 @kernel
 def draw(mix: Floats, uniform: float) -> int:
     """The action that `uniform` picks from `mix`; never one of probability 0."""
-    action, total = 0, 0.0
+    action, total, last = 0, 0.0, mix[len(mix) - 1]
+    size = abs(last)
     for index in range(len(mix) - 1):
         total += mix[index]
+        size += abs(mix[index])
         action += total <= uniform
+    # With a negative entry, these two sums cannot both be 1.
+    if not abs(total + last - 1) + abs(size - 1) < 2 * SUM_TOLERANCE:
+        raise InputError(_BAD_MIX)
     while not mix[action] > 0 and action > 0:  # In this order the branch is predictable.
         action -= 1
     return action
@@ -112,24 +123,36 @@ def play_contexts(
 
     Returns the next round's place in the block, and whether it stopped for the agent's solver.
     """
-    place, needs_solver, late = start, False, arena.post.delay + arena.post.batch > 1
+    place, needs_solver, late = start, False, arena.queue.delay + arena.queue.batch > 1
     while not needs_solver:
-        if arena.post.clock[0].delivered < arena.post.clock[0].due:
-            action, signal, reward, outcome = _deliver(arena.post)
+        if arena.queue.clock[0].next >= 0:
+            action, signal, reward, outcome = deliver(arena.queue)
         elif place < stop:
             if arena.fills_case:
-                arena.case.id[0] = arena.first_id[0] + place
+                _fill_case(arena, place)
             look(state, arena.block.contexts[np.uint64(place)])
             action, signal, reward, outcome = _play(arena, state.mix, np.uint64(place))
             needs_solver = bool(commit(state, action))
+            if arena.has_budget:
+                close_case(arena.budget, state.mix, action)
             place += 1
             if late or needs_solver:
-                _send(arena.post, action, signal, reward, outcome)
+                send(arena.queue, action, signal, reward, outcome)
                 continue
         else:
             break
         needs_solver = update(state, action, signal, reward, outcome)
     return place, needs_solver
+
+
+@subkernel
+def _fill_case(arena: Arena, place: int) -> None:
+    case = arena.budget.case
+    case.id[0] = arena.first_id[0] + place
+    for stake in range(len(case.stakes)):
+        case.stakes[stake] = arena.block.stakes[place, stake]
+    if arena.has_budget:
+        open_case(arena.budget, 1)
 
 
 @subkernel
@@ -141,6 +164,8 @@ def _play(arena: Arena, mix: Floats, place: Any) -> tuple[int, int, float, int]:
             opponent.mix[index] = mix[index]
         last, uniform = arena.last_action[0], block.outcome_uniforms[place]
         block.outcomes[place] = opponent.pointer(opponent.address, 0, last, uniform)
+    if arena.has_budget:
+        bar(arena.budget, mix)
     action, outcome = draw(mix, block.action_uniforms[place]), block.outcomes[place]
     signal, reward = _settle(
         arena.rules, action, outcome, block.signal_uniforms[place], block.reward_uniforms[place]
@@ -150,30 +175,7 @@ def _play(arena: Arena, mix: Floats, place: Any) -> tuple[int, int, float, int]:
     # Unsigned places spare Numba its test for a negative index.
     arena.pair_counts[np.uint64(action), np.uint64(outcome)] += 1
     arena.signal_counts[np.uint64(signal)] += 1
-    return (action, signal, reward, outcome) if arena.privileged else (action, signal, np.nan, -1)
-
-
-@subkernel
-def _send(post: Post, action: int, signal: int, reward: float, outcome: int) -> None:
-    clock = post.clock[0]
-    slot, column = clock.sent % len(post.letters), 0
-    letter = post.letters[slot]
-    letter.action, letter.signal, letter.reward, letter.outcome = action, signal, reward, outcome
-    for field in post.ticket:
-        for index in range(len(field)):
-            post.tickets[slot, column + index] = field[index]
-        column += len(field)
-    clock.sent += 1
-    clock.due = _arrived(clock.sent, post.delay, post.batch)
-
-
-@subkernel
-def _deliver(post: Post) -> tuple[int, int, float, int]:
-    slot, column = post.clock[0].delivered % len(post.letters), 0
-    post.clock[0].delivered += 1
-    for field in post.ticket:
-        for index in range(len(field)):
-            field[index] = post.tickets[slot, column + index]
-        column += len(field)
-    letter = post.letters[slot]
-    return letter.action, letter.signal, letter.reward, letter.outcome
+    if not arena.privileged:
+        return action, signal, np.nan, -1
+    reward += _staked_reward(arena.reward_terms, action, outcome, arena.budget.case.stakes)
+    return action, signal, reward, outcome

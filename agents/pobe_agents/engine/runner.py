@@ -10,9 +10,9 @@ from pobe_agents.engine.traits import traits_of
 from pobe_agents.registry import AGENTS
 from pobe_agents.rl.adapters import as_player
 from pobe_agents.rl.opponent import as_opponent
-from pobe_gym import InputError, load_game
+from pobe_gym import InputError, UnfitGameError, load_game
 from pobe_gym.games import GameLike
-from pobe_gym.inputs.checks import as_count, as_mix
+from pobe_gym.inputs.checks import as_count, as_mix, shown
 from pobe_gym.opponents import OpponentLike, as_source, make_opponent
 
 DEFAULT_HORIZON = 10_000
@@ -33,7 +33,7 @@ def run(
     horizon: int | None = None,
     seed: int = 0,
     *,
-    delay: int = 0,
+    delay: Any = 0,
     batch: int = 1,
     trajectory: bool = False,
 ) -> History:
@@ -46,7 +46,9 @@ def run(
         agent: A spec, a class, or an object, which plays on from its current state and can be
             inspected afterwards. A Stable-Baselines3 model, or a function from an observation to
             an action, plays frozen.
-        delay: Each signal comes this many rounds late. Those still due at the end never come.
+        delay: Each signal comes this many rounds late; a pair [low, high] is a uniform draw. A
+            mapping gives either for each signal, and those that it leaves out come at once.
+            Signals that are still due at the end never come.
         batch: Signals set out together, every so many rounds.
         trajectory: Whether to keep every round too. They are always kept with contexts.
     """
@@ -61,11 +63,17 @@ def run(
     rounds = run_length(horizon, source.length)
     if trajectory and rounds > MAX_TRAJECTORY:
         raise InputError(f"a trajectory is kept for at most {MAX_TRAJECTORY:,} rounds")
+    if game.stakes and source.columns is None:
+        raise UnfitGameError(
+            f"the rewards depend on each row's {', '.join(map(shown, game.stakes))}, so the "
+            "opponent must be a dataset that has such columns"
+        )
     history = History(game, rounds, trajectory=trajectory or source.columns is not None)
     if traits.is_compiled:
         if agent.game.digest != game.digest:
             raise InputError(f"the agent was made for {agent.game}, not for {game}")
-        drive_compiled(agent, source, seed, timing, history)
+        with agent._lock:
+            drive_compiled(agent, source, seed, timing, history)
     else:
         if traits.prepares:
             agent.prepare(rival)

@@ -15,6 +15,8 @@ class Traits(NamedTuple):
             already depend on this round's random draw.
         takes_context: Its `act` has a parameter for the context: one of that name, or one that
             has no default.
+        takes_stakes: It reads each row's stakes.
+        keeps_ids: Its `act` and `observe` only stand for its `decide` and `learn`.
         is_compiled: The compiled loop may stand in for its `act` and `observe`.
         owns_loop: It has `play_episode`.
         prepares: It has `prepare`, to be called with the opponent before the run.
@@ -25,6 +27,8 @@ class Traits(NamedTuple):
     pretrained: bool = False
     shares_mix: bool = False
     takes_context: bool = False
+    takes_stakes: bool = False
+    keeps_ids: bool = False
     is_compiled: bool = False
     owns_loop: bool = False
     prepares: bool = False

@@ -1,20 +1,27 @@
 """The base of the built-in agents: state in arrays, and one compiled rule for every driver."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property
+from itertools import takewhile
+from threading import RLock
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from pobe_agents.engine.loop import commit_nothing, draw
-from pobe_agents.players.decisions import Decision, OpenDecisions
+from pobe_agents.engine.cases import Budget, Case, new_budget, new_case
+from pobe_agents.engine.loop import commit_nothing
+from pobe_agents.players.by_hand import BoundRule
+from pobe_agents.players.decisions import Decision, OpenDecisions, Ticket
 from pobe_agents.players.feedback import Feedback, Round
+from pobe_agents.players.fit import Requirement, check_fit
 from pobe_agents.players.saving import save_agent
-from pobe_gym import load_game
+from pobe_gym import Game, InputError, load_game
 from pobe_gym.arrays import Floats
-from pobe_gym.compiler import BoundKernel
+from pobe_gym.contexts.columns import Columns, Row
 from pobe_gym.games import GameLike
+from pobe_gym.inputs.checks import as_count, shown
 from pobe_gym.inputs.files import FilePath
 from pobe_gym.seeding import Stream, generator
 
@@ -32,15 +39,24 @@ class CompiledAgent:
     is then `play_decisions`. Each `update` finds its own decision's ticket there, or NaN for a
     logged round. `commit` too may return True, and `solve` then runs before anything else.
 
+    `update` gets only ripe signals, in the order decided: see `engine/gate.py`. A state with the
+    field `case`, from `new_case`, is told each decision's id and which actions are allowed. During
+    `commit`, `state.mix` is the mix that was really drawn from, with no chance on a barred action.
+
+    Threads may share an agent. A subclass's own public methods hold `_lock` to join in.
+
     Attributes:
         source: Where the algorithm comes from.
         guarantee: What is proved about it.
         fits: The games that it accepts. On others its constructor raises `UnfitGameError`.
+        requirements: Functions of the game that raise `UnfitGameError` if it does not fit.
         privileged: Whether it needs the hidden reward.
         needs_outcome: Whether it needs the hidden outcome instead.
         shares_mix: Whether an opponent may be shown `policy()`. It may not if that mix already
             depends on this round's random draw.
         takes_context: Whether it reads the context. One that does not ignores any that it is given.
+        takes_stakes: Whether it reads each row's stakes, from `state.case`.
+        derived: The fields of `state` that are not saved, because `restored` works them out.
         growing: The fields of `state` that `solve` may replace by longer ones. Each is a named
             tuple of arrays that share their first axis.
         arguments: Those that it was made with, besides the game and the seed.
@@ -50,99 +66,230 @@ class CompiledAgent:
     source: ClassVar[str]
     guarantee: ClassVar[str]
     fits: ClassVar[str] = "any game"
+    requirements: ClassVar[tuple[Requirement, ...]] = ()
     privileged: bool = False
     needs_outcome: bool = False
     shares_mix: bool = True
     takes_context: bool = False
+    takes_stakes: bool = False
+    derived: ClassVar[tuple[str, ...]] = ()
     growing: ClassVar[tuple[str, ...]] = ()
 
-    state: Any
     commit: ClassVar[Callable[..., bool | None]] = commit_nothing
     update: ClassVar[Callable[..., bool]]
     play: ClassVar[Callable[..., tuple[int, bool]]]
 
+    _budget: Budget
     _made_with: tuple[tuple[Any, ...], dict[str, Any]]
-    _kernels: "_Kernels | None" = None
-    _latest: int | None = None  # The last decision's action, until it is answered or shelved.
+    _lock: RLock
+    _rule: BoundRule | None = None
+    _latest: int | None = None  # The last decision's action, until it is answered or in the book.
+    _origin: str | None = None  # What the saved copies of one agent share.
+    _files: Mapping[str, str | None] = {}  # The checksum that it last saw in each file.
+    _is_behind = False  # Whether signals have been heard since the gate was last asked.
+    _stands_still = False
 
     def __new__(cls, *given: Any, **named: Any) -> Self:
         agent = super().__new__(cls)
-        agent._made_with = given, named
+        agent._made_with, agent._lock = (given, named), RLock()
         return agent
 
     def __init__(self, game: GameLike, seed: int | None = None) -> None:
-        self.game = load_game(game)
+        self._game = load_game(game)
+        check_fit(type(self), self._game)
         self.action_rng = generator(seed, Stream.ACTIONS)
         self.decisions = 0
+        self._budget = new_budget(self._game, new_case(self._game))
+
+    @property
+    def game(self) -> Game:
+        """The game that it plays. Only `change_game` can replace it."""
+        return self._game
+
+    @game.setter
+    def game(self, game: GameLike) -> None:
+        if "_game" in vars(self) and load_game(game) != self._game:
+            raise AttributeError("an agent's game cannot be assigned; use agent.change_game(game)")
+        self._game = load_game(game)
+
+    @property
+    def state(self) -> Any:
+        """All that it has learnt. Reading this first passes on the signals that are ripe."""
+        if self._is_behind:
+            with self._lock:
+                if not self._stands_still:
+                    self._catch_up()
+        return self._state
+
+    @state.setter
+    def state(self, state: Any) -> None:
+        if isinstance(getattr(state, "case", None), Case) and state.case is not self._budget.case:
+            state = state._replace(case=self._budget.case)
+        self._state, self._rule = state, None
 
     def policy(self) -> Floats:
-        """The current mixed action, (A,)."""
-        return np.array(self.state.mix)
+        """The current mixed action, (A,), before any action is barred."""
+        with self._lock:
+            return np.array(self.state.mix)
 
-    def decide(self, context: Any = None) -> Decision:
+    def decide(self, context: Any = None, *, allowed: Any = None) -> Decision:
         """Draw an action. The decision stays open until `learn` answers it.
 
         Args:
             context: The round's row: a mapping, a Series or an array.
+            allowed: The actions that may be taken, as names, indices or a mask. One that is
+                barred, by this or by the game's budget, becomes the first allowed one.
         """
-        if self._latest is not None:
-            self.shelve()
-        if self.takes_context:
-            self.look_at(context)
-            if hasattr(self.state, "case"):
-                self.state.case.id[0] = self.decisions
-        kernels, number = self._pinned(), self.decisions
-        action, probability = kernels.draw()
-        self.decisions, self._latest = number + 1, action
-        if kernels.commits and kernels.commit(action):
-            self.shelve()
-            self.solve()
-        return tuple.__new__(Decision, (number, action, probability))  # Twice as fast as a call.
+        with self._lock:
+            if self._latest is not None or self._book.is_busy:
+                self._catch_up()
+            is_limited = allowed is not None or self._game.has_budget
+            if is_limited:
+                self._open_case(allowed)
+            try:
+                if self.takes_context or self.takes_stakes:
+                    self.look_at(context)
+                return self._draw(is_limited)
+            finally:
+                if allowed is not None:
+                    self._open_case(None)
+
+    def decide_all(self, rows: Any, *, allowed: Any = None) -> Any:
+        """Decide on all rows of a DataFrame at once, so that they share the room in the budget.
+
+        Returns:
+            A DataFrame of id, action and probability, with the index of `rows`.
+        """
+        import pandas as pd
+
+        with self._lock:
+            made = [decision for decision, _ in self._decide_each(rows, allowed)]
+        index = rows.index if isinstance(rows, pd.DataFrame) else None
+        kinds = {"id": np.int64, "action": np.int64, "probability": float}
+        return pd.DataFrame(made, index, list(kinds)).astype(kinds)
 
     def learn(
-        self, id: int, signal: int | str, reward: float | None = None, outcome: Any = None
+        self,
+        id: int,
+        signal: int | str,
+        reward: float | None = None,
+        outcome: Any = None,
+        *,
+        action: int | str | None = None,
     ) -> None:
         """Learn from the signal, a name or an index, that answers the open decision `id`.
 
         Only a privileged agent reads `reward` or `outcome`.
 
+        Args:
+            action: The action that was really taken, if a person overrode the decision.
+
         Raises:
             InputError: if the decision is not open, or its action never gives that signal. The
                 agent is then as it was.
         """
-        if self._latest is not None and type(id) is int and id == self.decisions - 1:
-            self._answer_latest(self._feedback.round(self._latest, signal, reward, outcome))
-            return
-        book = self.open_decisions
-        number = id if type(id) is int and id in book.entries else book.find(id)
-        self._answer(number, self._feedback.round(book.entries[number][0], signal, reward, outcome))
+        with self._lock:
+            is_latest = self._latest is not None and type(id) is int and id == self.decisions - 1
+            if is_latest and action is None and not self._book.is_busy:
+                self._answer_latest(self._feedback.round(self._latest, signal, reward, outcome))
+                return
+            book = self.open_decisions
+            if type(id) is not int or id not in book.entries:
+                if action is None and book.may_have_forgotten(id, self._feedback.signal(signal)):
+                    return
+                id = book.find(id)
+            taken = book.entries[id][0] if action is None else action
+            self._answer(id, self._feedback.round(taken, signal, reward, outcome))
 
     def act(self, context: Any = None) -> int:
         """The action of a new decision."""
-        return (self.decide(context) if self.takes_context else self.decide()).action
+        reads = self.takes_context or self.takes_stakes
+        return (self.decide(context) if reads else self.decide()).action
 
     def observe(
         self, action: int | str, signal: int | str, reward: float | None = None, outcome: Any = None
     ) -> None:
         """`learn` for the oldest open decision with this action; with none, a logged round."""
-        checked = self._feedback.round(action, signal, reward, outcome)
-        if checked[0] == self._latest and not self._shelf.entries:
-            self._answer_latest(checked)
-        else:
-            self._answer(self.open_decisions.oldest_with(checked[0]), checked)
+        checked, book = self._feedback.round(action, signal, reward, outcome), self._book
+        with self._lock:
+            action = checked[0]
+            if book.forgotten[action]:  # Its signal must not go to the next decision's row.
+                book.forgotten[action] -= 1
+                if not (self.takes_context or book.needs_no_answer(action)):
+                    self._learn_logged(checked)
+            elif action == self._latest and not (book.entries or book.is_busy):
+                self._answer_latest(checked)
+            elif (number := self.open_decisions.oldest_with(action)) is not None:
+                self._answer(number, checked)
+            else:
+                self._learn_logged(checked)
 
-    def warm_start(self, log: Any) -> None:
+    def learn_silence(self, signal: int | str, after: int) -> list[int]:
+        """Let no news be news: answer the old open decisions that can give this signal with it.
+
+        Args:
+            after: How many decisions must have been made since, for a decision to count as old.
+
+        Returns:
+            The ids of the decisions that were answered.
+        """
+        with self._lock:
+            silent = self._silent(signal, after)
+            for number in silent:
+                CompiledAgent.learn(self, number, signal)
+            return silent
+
+    def warm_start(self, log: Any, time: str | None = None) -> None:
         """Learn from logged rounds: a DataFrame or a CSV file with the columns action and signal.
 
         Their probabilities are not known, so an agent that weighs rounds by them learns little
         or nothing. A privileged agent also needs the column reward, or outcome.
-        """
-        for checked in self._feedback.logged_rounds(log)[0]:
-            self._answer(None, checked)
 
-    def save(self, path: FilePath) -> None:
-        """Write the agent and its open decisions to a file, whole or not at all."""
-        save_agent(self, path)
+        Args:
+            time: The column that gives the order of the decisions. Without it, the order of the
+                rows makes no difference.
+        """
+        with self._lock:
+            for checked in self._feedback.logged_rounds(log, time):
+                self._learn_logged(checked)
+
+    def change_game(self, game: GameLike) -> None:
+        """Go on under other rewards or another budget, and keep all that was learnt.
+
+        A budget that has changed counts from now.
+
+        Raises:
+            InputError: if the actions, outcomes or signals differ, or this kind of agent cannot
+                tell what it has learnt from the rewards that it learnt it under.
+        """
+        with self._lock:
+            old, new, budget = self._game, load_game(game), self._budget
+            check_same_signals(old, new)
+            check_fit(type(self), new)
+            self._catch_up()
+            case = budget.case._replace(stakes=np.zeros(len(new.stakes)))
+            is_same = np.array_equal(old.budget, new.budget)
+            self._game, state = new, self._state
+            self._budget = budget._replace(case=case) if is_same else new_budget(new, case)
+            try:
+                self.state = state
+                if not has_same_rewards(old, new):
+                    self._change_rewards(old)
+            except InputError:
+                self._game, self._budget, self.state = old, budget, state
+                raise
+            vars(self).pop("_feedback", None)
+            self._open_case(None)
+
+    def save(self, path: FilePath, *, overwrite: bool = False) -> None:
+        """Write the agent and its open decisions to a file, whole or not at all.
+
+        Raises:
+            PobeError: if this agent came from that file or was saved to it, and another has been
+                saved there since. `overwrite` replaces it all the same.
+        """
+        with self.as_it_stands():
+            save_agent(self, path, overwrite=overwrite)
 
     def extras(self) -> dict[str, Any]:
         """What `save` stores besides `state`, by name: arrays, and values that JSON can hold."""
@@ -156,15 +303,33 @@ class CompiledAgent:
         """
         return stored
 
+    def restored(self) -> None:
+        """Work out the `derived` fields again, as the last step of loading."""
+
     def look_at(self, context: Any) -> None:
         """Set `policy()` for this context."""
+        if self.takes_stakes and self._game.stakes:
+            self._budget.case.stakes[:] = self.stakes_of(context)
 
-    def arranged(self, titles: Sequence[str], cells: Floats) -> Floats:
-        """What it reads of a source's rows (N, ·), which have these titles."""
+    def stakes_of(self, context: Any) -> Floats:
+        """A row's stakes, (K,)."""
+        stakes = context.stakes if isinstance(context, Row) else None
+        return self._game.stakes_of(context) if stakes is None else stakes
+
+    def read_rows(self, rows: Any) -> tuple[Floats, Floats]:
+        """The cells (N, C) that it reads of a table, and the stakes (N, K)."""
+        from pobe_gym.contexts.stakes import table_stakes
+        from pobe_gym.inputs.tables import read_table
+
+        table = read_table(rows)
+        return np.zeros((len(table), 0)), table_stakes(table, self._game.stakes)
+
+    def arranged(self, source: Columns | None, cells: Floats) -> Floats:
+        """What it reads of a source's rows (N, ·), which have these columns."""
         return cells[:, :0]
 
     def solve(self) -> None:
-        """The work between two rounds that needs Python, when `update` asks for it."""
+        """The work between two rounds that needs Python, when a kernel asks for it."""
 
     @property
     def arguments(self) -> dict[str, Any]:
@@ -175,74 +340,206 @@ class CompiledAgent:
         return {key: value for key, value in chosen.items() if key not in ("game", "seed")}
 
     @property
-    def ticket(self) -> tuple[Floats, ...]:
+    def ticket(self) -> Ticket:
         """The arrays that travel with each decision."""
-        return tuple(getattr(self.state, "ticket", ()))
+        return tuple(getattr(self._state, "ticket", ()))
 
     @property
     def open_decisions(self) -> OpenDecisions:
-        """The decisions that wait for their signals."""
-        self.shelve()
-        return self._shelf
+        """The decisions that wait for their signals, and the signals that wait to be ripe."""
+        self._store_latest()
+        return self._book
 
-    def shelve(self) -> None:
+    @property
+    def is_compiled(self) -> bool:
+        """Whether the compiled loop may stand in for the methods that play: none is replaced."""
+        return self._inherits("act", "observe", "decide", "learn")
+
+    @property
+    def keeps_ids(self) -> bool:
+        """Whether a driver may use `decide` and `learn` in place of `act` and `observe`."""
+        return self._inherits("act", "observe")
+
+    @contextmanager
+    def as_it_stands(self) -> Iterator[None]:
+        """Keep other threads out, and let `state` be read without passing on any signal.
+
+        So saving in the middle of a batch does not change the order in which it is learnt.
+        """
+        with self._lock:
+            self._store_latest()
+            before, self._stands_still = self._stands_still, True
+            try:
+                yield
+            finally:
+                self._stands_still = before
+
+    def _look_at_cells(self, cells: Floats) -> None:
+        """`look_at` for a row of `read_rows`."""
+
+    def _choose_all(self, cells: Floats, stakes: Floats, room: Floats) -> Floats | None:
+        """The mixes (N, A) for rows that share `room` (A,); or `None`, to take them one by one."""
+        return None
+
+    def _override(self, number: int, old: int, new: int, ticket: Floats) -> None:
+        """Adjust to a decision in whose place `new` was taken. Its joined ticket may be changed.
+
+        Nobody knows the chance of that action, so it counts as a logged round.
+        """
+        if not self.takes_context:
+            ticket[:] = np.nan
+
+    def _change_rewards(self, old: Game) -> None:
+        """Adjust `state` to the rewards of `game`, or raise `InputError` and change nothing."""
+        raise InputError(
+            "what this agent has learnt is bound up with the old rewards; make a new one and give "
+            "it the log with warm_start, which change_game does for an agent from open_agent"
+        )
+
+    @cached_property
+    def _feedback(self) -> Feedback:
+        return Feedback(self._game, self.privileged, self.needs_outcome)
+
+    @cached_property
+    def _book(self) -> OpenDecisions:
+        return OpenDecisions(self._game, self.privileged)
+
+    def _inherits(self, *methods: str) -> bool:
+        return all(getattr(type(self), name) is vars(CompiledAgent)[name] for name in methods)
+
+    def _bound(self) -> BoundRule:
+        self._rule = self._rule or BoundRule(self)
+        return self._rule
+
+    def _open_case(self, allowed: Any, together: int = 1) -> None:
+        if allowed is None:
+            self._bound().open_case(together, True)
+            return
+        self._budget.permitted[:] = self._feedback.mask(allowed)
+        if not self._bound().open_case(together, False):
+            self._bound().open_case(together, True)
+            raise InputError(
+                f"no action can be taken: allowed is {shown(allowed)}"
+                + ", and the budget for that is spent" * self._game.has_budget
+            )
+
+    def _draw(self, is_limited: bool, taken: int = -1) -> Decision:
+        """Make the decision that `state.mix` is set for; with `taken`, one made elsewhere."""
+        rule, number = self._rule or self._bound(), self.decisions
+        action, probability = rule.draw(number, is_limited, taken)
+        self.decisions, self._latest = number + 1, action
+        needs_solver = rule.commits and rule.commit(action)
+        if is_limited:
+            rule.close_case(action)
+        if needs_solver:
+            kept = [field.copy() for field in rule.ticket]
+            self.solve()
+            for field, values in zip(self.ticket, kept, strict=True):
+                field[:] = values
+        return tuple.__new__(Decision, (number, action, probability))  # Twice as fast as a call.
+
+    def _decide_each(
+        self, rows: Any, allowed: Any, taken: Any = None
+    ) -> Iterator[tuple[Decision, Floats]]:
+        """The decisions of `decide_all`, each with its stakes. Any error comes before the first."""
+        self._catch_up()
+        mask = None if allowed is None else self._feedback.mask(allowed)
+        cells, stakes = self.read_rows(rows)
+        case, count, mixes = self._budget.case, len(cells), None
+        try:
+            self._open_case(mask, count)
+            room = np.where(case.allowed, case.room, 0.0)
+            if room.sum() < count:
+                raise InputError(f"the allowed actions have room for only {room.sum():,.0f} rows")
+            if count and taken is None:
+                mixes = self._choose_all(cells, stakes, room)
+            for row in range(count):
+                self._catch_up()
+                self._bound().open_case(count - row, False)
+                case.stakes[:] = stakes[row]
+                self._look_at_cells(cells[row])
+                if mixes is not None:
+                    self._state.mix[:] = mixes[row]
+                yield self._draw(True, -1 if taken is None else taken[row]), stakes[row]
+        finally:
+            self._open_case(None)
+
+    def _silent(self, signal: int | str, after: int) -> list[int]:
+        """The ids that `learn_silence` answers."""
+        if self.privileged:
+            raise InputError("a privileged agent needs each decision's reward, so use learn")
+        newest = self.decisions - 1 - as_count(after, "after", low=0)
+        can_give = self._game.signals[:, :, self._feedback.signal(signal)].any(axis=1).tolist()
+        entries = takewhile(lambda entry: entry[0] <= newest, self.open_decisions.entries.items())
+        return [number for number, (action, _) in entries if can_give[action]]
+
+    def _store_latest(self) -> None:
         """Copy the latest decision's ticket out of `state`, before anything writes over it.
 
         Most signals come before the next decision, so the copy is put off until it is needed.
         """
         if self._latest is not None:
-            ticket = [field.copy() for field in self._pinned().ticket]
-            self._shelf.add(self.decisions - 1, self._latest, ticket)
-            self._latest = None
+            with self._lock:
+                if self._latest is not None:
+                    self._book.add(self.decisions - 1, self._latest, self._ticket())
+                    self._latest = None
 
-    @property
-    def is_compiled(self) -> bool:
-        """Whether the compiled loop may stand in for the methods that play: none is replaced."""
-        methods = ("act", "observe", "decide", "learn")
-        return all(getattr(type(self), name) is vars(CompiledAgent)[name] for name in methods)
+    def _ticket(self) -> Ticket:
+        return (self._rule or self._bound()).ticket
 
-    @cached_property
-    def _feedback(self) -> Feedback:
-        return Feedback(self.game, self.privileged, self.needs_outcome)
-
-    @cached_property
-    def _shelf(self) -> OpenDecisions:
-        return OpenDecisions(sum(field.nbytes for field in self.ticket))
+    def _catch_up(self) -> None:
+        """Learn from the signals that are ripe."""
+        self._is_behind = False
+        if self.open_decisions.is_busy:
+            for checked in self._book.ripe(self.decisions, self._ticket):
+                if (self._rule or self._bound()).update(*checked):
+                    self.solve()
 
     def _answer_latest(self, checked: Round) -> None:
         self._latest = None
-        if self._pinned().update(*checked):
+        if (self._rule or self._bound()).update(*checked):
             self.solve()
 
-    def _answer(self, number: int | None, checked: Round) -> None:
-        kernels, book = self._pinned(), self.open_decisions
-        kept = None if number is None else book.close(number)
-        for place, field in enumerate(kernels.ticket):
-            field[...] = np.nan if kept is None else kept[place]
-        if kernels.update(*checked):
-            self.solve()
+    def _answer(self, number: int, checked: Round) -> None:
+        book, budget = self._book, self._budget
+        decided, slot = book.entries[number]
+        if checked[0] != decided:
+            self._override(number, decided, checked[0], book.tickets[slot])
+            if self._game.has_budget and self.decisions - number <= budget.status[0].decisions:
+                budget.spent[[decided, checked[0]]] += -1, 1
+        self._is_behind = True
+        if book.answer(number, checked, self.decisions, self._ticket()):
+            self._catch_up()
 
-    def _pinned(self) -> "_Kernels":
-        if self._kernels is None or self._kernels.state is not self.state:
-            self._kernels = _Kernels(self)
-        return self._kernels
+    def _learn_logged(self, checked: Round) -> None:
+        """Learn from a round that was decided elsewhere."""
+        self._catch_up()
+        for field in self._ticket():
+            field[:] = np.nan
+        if self._bound().update(*checked):
+            self.solve()
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_kernels": None}
+        return {key: part for key, part in vars(self).items() if key not in ("_rule", "_lock")}
 
 
-class _Kernels:
-    """An agent's kernels, pinned to its state."""
+def check_same_signals(old: Game, new: Game) -> None:
+    """Refuse a change of game that is more than a change of rewards or of the budget."""
+    for noun, before, after in (
+        ("actions", old.action_names, new.action_names),
+        ("outcomes", old.outcome_names, new.outcome_names),
+        ("signals", old.signal_names, new.signal_names),
+    ):
+        if before != after:
+            raise InputError(
+                f"the new game must have the same {noun}, in the same order: "
+                f"{shown(list(before))}, not {shown(list(after))}"
+            )
+    if not np.array_equal(old.signals, new.signals):
+        raise InputError("in the new game, each action and outcome must give the same signals")
 
-    def __init__(self, agent: CompiledAgent) -> None:
-        kind, self.state, self.ticket = type(agent), agent.state, agent.ticket
-        self.commits = kind.commit is not commit_nothing
-        self.draw = BoundKernel(_draw_with_probability, self.state.mix, agent.action_rng).call
-        self.update = BoundKernel(kind.update, self.state).call
-        if self.commits:
-            self.commit = BoundKernel(kind.commit, self.state).call
 
-
-def _draw_with_probability(mix: Floats, rng: np.random.Generator) -> tuple[int, float]:
-    action = draw(mix, rng.random())
-    return action, mix[action]
+def has_same_rewards(old: Game, new: Game) -> bool:
+    """Whether two games pay alike."""
+    is_alike = (old.stakes, old.reward_noise) == (new.stakes, new.reward_noise)
+    return is_alike and np.array_equal(old.reward_terms, new.reward_terms)

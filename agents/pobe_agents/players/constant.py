@@ -7,7 +7,7 @@ import numpy as np
 from pobe_agents.engine.compiling import kernel
 from pobe_agents.engine.loop import Arena, play_rounds
 from pobe_agents.players.base import CompiledAgent
-from pobe_gym import UnfitGameError, envelopes
+from pobe_gym import Game, UnfitGameError, envelopes
 from pobe_gym.arrays import Floats
 from pobe_gym.games import GameLike
 from pobe_gym.inputs.checks import as_list, as_mix, is_labelled
@@ -31,6 +31,9 @@ class _ConstantPlayer(CompiledAgent):
     source = "a baseline"
     guarantee = "none"
     update, play = _update, _play
+
+    def _change_rewards(self, old: Game) -> None:
+        """Its mix does not depend on them."""
 
 
 class FixedPlayer(_ConstantPlayer):
@@ -64,4 +67,7 @@ class MaximinPlayer(_ConstantPlayer):
 
     def __init__(self, game: GameLike, seed: int | None = None) -> None:
         super().__init__(game, seed)
+        self.state = ConstantState(envelopes.maximin(self.game))
+
+    def _change_rewards(self, old: Game) -> None:
         self.state = ConstantState(envelopes.maximin(self.game))

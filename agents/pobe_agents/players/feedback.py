@@ -1,16 +1,18 @@
 """Check what a user reports of a round, singly or as a log."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 
 from pobe_gym import Game, InputError
+from pobe_gym.arrays import Bools
 from pobe_gym.inputs import tables
-from pobe_gym.inputs.checks import as_index, as_number, located, shown
+from pobe_gym.inputs.checks import as_index, as_list, as_number, located, shown
 from pobe_gym.inputs.parsing import Names
+from pobe_gym.limits import MAX_REWARD
 
 Round = tuple[int, int, float, int]
 """The action and the signal, then the reward or NaN, and the outcome or −1."""
@@ -27,10 +29,9 @@ class Feedback:
             frozenset(np.flatnonzero(laws.any(axis=0)).tolist()) for laws in game.signals
         ]
         spread, bernoulli = game.noise_terms
-        slack = spread + _ROUNDING * np.abs(game.rewards).max()
-        self._range = (
-            (0, 1) if bernoulli else (game.rewards.min() - slack, game.rewards.max() + slack)
-        )
+        means = np.array([-MAX_REWARD, MAX_REWARD]) if game.stakes else game.rewards
+        slack = spread + _ROUNDING * np.abs(means).max()
+        self._range = (0, 1) if bernoulli else (means.min() - slack, means.max() + slack)
 
     def round(self, action: Any, signal: Any, reward: Any, outcome: Any) -> Round:
         """One round. Text is a name, and an integer an index."""
@@ -57,30 +58,48 @@ class Feedback:
             return action, signal, reward, -1
         return action, signal, np.nan, -1
 
-    def logged_rounds(self, log: Any) -> tuple[list[Round], Any]:
-        """Every round of a log, all checked before any is used, and the log as a DataFrame."""
-        game, is_file = self._game, isinstance(log, str | os.PathLike)
-        with located(log) if is_file else nullcontext():
-            table = tables.read_table(log)
+    def signal(self, given: Any) -> int:
+        """A signal's index."""
+        return _index(given, "signal", self._game.signal_names)
 
-            def indices(title: str, names: Sequence[str]) -> list[int]:
-                return _indices(tables.column_of(table, title), names, title, is_file)
+    def mask(self, allowed: Any) -> Bools:
+        """The actions (A,) that a user allows: one, a list of them, or a mask."""
+        names = self._game.action_names
+        is_one = isinstance(allowed, str | int | np.integer)
+        given = [allowed] if is_one else list(allowed) if isinstance(allowed, Set) else None
+        given = as_list(allowed, "allowed") if given is None else given
+        if any(isinstance(entry, bool | np.bool_) for entry in given):
+            if np.shape(given) != (len(names),) or np.array(given).dtype != bool:
+                raise InputError(f"a mask of allowed actions must have {len(names)} truth values")
+            return np.array(given)
+        actions = [_index(action, "action", names) for action in given]
+        if len(given) == len(names) and set(given) == {0, 1} and len(names) > 2:
+            raise InputError("allowed could be a mask or a list of indices; give a mask as bool")
+        return np.isin(np.arange(len(names)), actions)
 
-            actions = indices("action", game.action_names)
-            signals = indices("signal", game.signal_names)
-            rewards: list[Any] = [None] * len(table)
-            outcomes = indices("outcome", game.outcome_names) if self._needs_outcome else rewards
-            if self._privileged and not self._needs_outcome:
-                rewards = tables.column_of(table, "reward").tolist()
-            rounds = []
-            try:
-                for row in zip(actions, signals, rewards, outcomes, strict=True):
-                    rounds.append(self.round(*row))
-            except InputError as error:
-                raise InputError(
-                    f"{tables.place(table.iloc[:, 0], len(rounds))}: {error}"
-                ) from None
-        return rounds, table
+    def logged_rounds(self, log: Any, time: str | None) -> list[Round]:
+        """A log's answered rounds, all checked before any is used.
+
+        With no `time` they are put in an order that is random, yet the same for any order of the
+        rows, so that a sorted log does not look like a change.
+        """
+        from pobe_agents.players.logs import read_log
+        from pobe_gym.contexts.stakes import column_numbers
+
+        read = read_log(self._game, log, time, with_outcomes=self._needs_outcome)
+        rewards, rows = np.full(len(read.table), np.nan), np.flatnonzero(read.signals >= 0)
+        if self._privileged and not self._needs_outcome:
+            with located(log) if isinstance(log, str | os.PathLike) else nullcontext():
+                rewards = column_numbers(read.table, "reward")
+                for row in rows[~((rewards >= self._range[0]) & (rewards <= self._range[1]))[rows]]:
+                    with located(tables.place(read.table.iloc[:, 0], row)):
+                        as_number(rewards[row], "the reward", *self._range)
+        columns = read.actions, read.signals, rewards, read.outcomes
+        rows = rows[np.lexsort([column[rows] for column in columns])]
+        rows = np.random.default_rng(0).permutation(rows)
+        if read.times is not None:
+            rows = rows[read.times[rows].argsort(kind="stable")]
+        return list(zip(*(column[rows].tolist() for column in columns), strict=True))
 
 
 def _index(given: Any, noun: str, names: Sequence[str]) -> int:
@@ -90,17 +109,3 @@ def _index(given: Any, noun: str, names: Sequence[str]) -> int:
     if index is None:
         raise InputError(f"unknown {noun} {shown(given)}; valid: {tables.listed(names)}")
     return index
-
-
-def _indices(column: Any, names: Sequence[str], noun: str, is_file: bool) -> list[int]:
-    """A DataFrame's integers are indices, as in `observe`. A file's could be names as well."""
-    if column.dtype.kind in "iu" and column.between(0, len(names) - 1).all():
-        known = Names(names)
-        named = {number: known.named(number) for number in column.unique().tolist()}
-        if not is_file or None in named.values() or list(named) == list(named.values()):
-            return list(column.tolist())
-        raise InputError(
-            f"the numbers under {noun} could be indices or the names {tables.listed(names)}; "
-            "give a DataFrame, in which integers are indices and text is names"
-        )
-    return list(tables.as_indices(column, names, noun).tolist())

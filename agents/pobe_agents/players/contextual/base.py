@@ -87,7 +87,7 @@ class ContextAgent(CompiledAgent):
         order = np.arange(len(cells)) if times is None else times.argsort(kind="stable")
         for row in order[signals[order] >= 0].tolist():
             checked = int(actions[row]), int(signals[row]), np.nan, int(outcomes[row])
-            self._answer(None, checked, cells[row])
+            self._learn_logged(checked, cells[row])
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -107,6 +107,8 @@ class ContextAgent(CompiledAgent):
         self._count_rows(1)
         if type(context) is Row and context.columns is not self._source:
             self._meet(context.columns)
+        if self.takes_stakes:
+            super().look_at(context)
         if self._has_columns:
             cells = self.schema.cells(context)
         else:
@@ -115,7 +117,7 @@ class ContextAgent(CompiledAgent):
         self._look_at_cells(cells)
 
     def _look_at_cells(self, cells: Floats) -> None:
-        self.shelve()
+        self._store_latest()
         if self._look is None or self._look.held[0] is not self.state:
             self._look = BoundKernel(type(self).look, self.state)
         self._look.call(cells)
@@ -172,6 +174,11 @@ class ContextAgent(CompiledAgent):
         Args:
             time: The column of dates or numbers that gives the order of the decisions.
         """
+        with self._lock:
+            self._catch_up()
+            self._warm_start(log, time)
+
+    def _warm_start(self, log: Any, time: str | None) -> None:
         read = read_log(self.game, log, time, with_outcomes=self.needs_outcome)
         is_file = isinstance(log, str | os.PathLike)
         with located(log) if is_file else nullcontext():
@@ -217,27 +224,25 @@ class ContextAgent(CompiledAgent):
         titles = [titles] if isinstance(titles, str) else titles
         if not self._has_columns:
             raise InputError("this agent has no columns yet; its first row or log will give them")
-        self.shelve()
-        with self.schema.whole_or_not_at_all():
+        with self._lock, self.schema.whole_or_not_at_all():
+            self._catch_up()
             before = len(self.columns)
             self.schema.add(titles, kinds)
             self._widen(len(self.columns) - before)
 
-    def _answer(self, number: int | None, checked: Round, cells: Floats | None = None) -> None:
+    def _learn_logged(self, checked: Round, cells: Floats | None = None) -> None:
         """A logged round is a decision that was made elsewhere, for the row with these cells."""
-        if number is not None:
-            super()._answer(number, checked)
-            return
         if cells is None and self.columns:
             raise InputError(
                 f"no open decision took action {checked[0]}, so its row is not known; give "
                 "rounds that were decided elsewhere to warm_start, with their rows"
             )
-        self._has_columns = True
+        self._catch_up()
+        self._has_columns, self._budget.case.id[0] = True, -1
         self._look_at_cells(np.zeros(0) if cells is None else cells)
-        if self._pinned().commit(checked[0]):
+        if self._bound().commit(checked[0]):
             self.solve()
-        if self._pinned().update(*checked):
+        if self._bound().update(*checked):
             self.solve()
 
     def extras(self) -> dict[str, Any]:
@@ -285,7 +290,6 @@ class ContextAgent(CompiledAgent):
                     self.schema = before
                     raise
                 self._has_columns = True
-                vars(self).pop("_shelf", None)  # Its room depends on the ticket's size.
 
     def _count_rows(self, count: int) -> None:
         """Keep the schema's memory bounded. Call it only while no row is half dealt with."""
