@@ -27,6 +27,7 @@ nav:
   - How to:
       - games.md
       - tables.md
+      - estimate.md
       - live.md
       - experiments.md
       - papers.md

@@ -10,6 +10,7 @@ _MODULE_OF = {
     "JobsFailedError": "experiments.execution",
     "Results": "experiments.results",
     "compare": "experiments.comparison",
+    "estimate": "estimation.estimate",
     "evaluate": "evaluation",
     "load_agent": "players.saving",
     "load_results": "experiments.results",
@@ -22,6 +23,7 @@ _MODULE_OF = {
 if TYPE_CHECKING:
     from pobe_agents.adversary.search import worst_case
     from pobe_agents.engine.runner import run
+    from pobe_agents.estimation.estimate import estimate
     from pobe_agents.evaluation import evaluate
     from pobe_agents.experiments.comparison import compare
     from pobe_agents.experiments.execution import JobsFailedError
@@ -46,6 +48,7 @@ __all__ = [
     "JobsFailedError",
     "Results",
     "compare",
+    "estimate",
     "evaluate",
     "load_agent",
     "load_results",

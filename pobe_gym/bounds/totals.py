@@ -11,8 +11,9 @@ from pobe_gym.bounds.scores import Scores
 TAIL = 0.018
 """The nominal chance that one bound fails. It is below 2.5% to allow for the approximations."""
 
-_UNDRAWN = 0.5  # The weight of one more jump, of the worst kind, that the log did not draw.
-_Z = float(-ndtri(TAIL))
+QUANTILE = float(-ndtri(TAIL))
+
+_UNDRAWN = 0.35  # The weight of one more jump, of the worst kind, that the log did not draw.
 
 
 class LowerBound:
@@ -75,7 +76,7 @@ def _loss(scores: Scores, trust: Floats, copies: float) -> float:
     drop = (trust * scores.drop).max()
     forgone = copies * (1 - trust) @ np.maximum(scores.promise, 0)
     variance = copies * trust**2 @ scores.risk + _UNDRAWN * drop**2
-    return float(forgone + _UNDRAWN * drop + _Z * math.sqrt(variance))
+    return float(forgone + _UNDRAWN * drop + QUANTILE * math.sqrt(variance))
 
 
 def _quantile(variance: float, third: float) -> float:
@@ -83,7 +84,7 @@ def _quantile(variance: float, third: float) -> float:
     spread = math.sqrt(variance)
     skew = third / spread**3 if spread > 1e-100 else 0.0
     if abs(skew) < 1e-4:
-        return _Z * spread
+        return QUANTILE * spread
     shape = max(4 / skew**2, _UNDRAWN)
     quantile = gammaincinv(shape, 1 - TAIL if skew > 0 else TAIL)
     return float(spread * abs(quantile - shape) / math.sqrt(shape))

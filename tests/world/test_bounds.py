@@ -111,7 +111,7 @@ def test_the_least_mean_under_an_odds_factor_is_a_linear_program():
     slack[:3] = rng.random((3, 4))
     least = 0.0
     for row in range(3):
-        q = model.beliefs[row] * fits[row] / (model.beliefs[row] @ fits[row])
+        q = model.forecasts[row] * fits[row] / (model.forecasts[row] @ fits[row])
         ends = [(odds / 3 / (1 + odds / 3), odds * 3 / (1 + odds * 3)) for odds in q / (1 - q)]
         least += linprog(slack[row], A_eq=np.ones((1, 4)), b_eq=[1], bounds=ends).fun
     assert Unseen(slack, fits, np.eye(4), model).least(3)[0] == pytest.approx(least)
