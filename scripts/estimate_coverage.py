@@ -11,6 +11,7 @@ from scipy.special import expit
 
 from manual_tables import publish, table
 from pobe_agents import estimate, make_agent
+from pobe_agents.players.logs import read_log
 from pobe_gym import Game, load_game
 from pobe_gym.arrays import Floats, Ints
 
@@ -62,7 +63,7 @@ def lender(
     rows["amount"] = rng.lognormal(0, 1, ROWS)
     chance = np.broadcast_to(lend(rows["score"].to_numpy()), ROWS) * 1.0
     log = logged(rng, game, rows, outcomes, np.column_stack([1 - chance, chance]))
-    return Case(game, log, (rows["score"] + 0.8 * rows["income"] > -0.3).to_numpy(int), outcomes)
+    return Case(game, log, np.where(rows["score"] + 0.8 * rows["income"] > -0.3, 1, 0), outcomes)
 
 
 def exploring(share: float) -> Callable[[Any], Any]:
@@ -162,14 +163,15 @@ def measured(case: Case) -> tuple[bool, bool, float, float, bool]:
     weighting (NaN where it does not apply), and whether there is a point estimate."""
     game, log, rows = case.game, case.log, np.arange(len(case.log))
     found = estimate(game, log, case.policy, odds=case.odds)
-    actions = log["action"].replace({name: a for a, name in enumerate(game.action_names)})
-    actions = actions.to_numpy(int)
+    actions = read_log(game, log).actions
     rewards = game.rewards_at(log[list(game.stakes)].to_numpy())[rows, :, case.outcomes]
     truth = rewards[rows, case.policy].mean()
     gain, plain = truth - rewards[rows, actions].mean(), np.nan
     shows_reward = game.name in ("Loan", "Newsvendor") and log["signal"].notna().all()
     if shows_reward and not found.unknown_share:
-        terms = (actions == case.policy) * rewards[rows, actions] / log["probability"].to_numpy()
+        terms: Floats = (
+            (actions == case.policy) * rewards[rows, actions] / log["probability"].to_numpy()
+        )
         plain = 2 * 1.96 * terms.std(ddof=1) / len(rows) ** 0.5
     return (
         found.low - 1e-9 <= truth <= found.high + 1e-9,

@@ -85,7 +85,7 @@ class OutcomeModel:
 
 
 def _positive(beliefs: Floats) -> Floats:
-    return beliefs + _LEAST_CHANCE * (1 / beliefs.shape[1] - beliefs)
+    return np.asarray(beliefs + _LEAST_CHANCE * (1 / beliefs.shape[1] - beliefs))
 
 
 def _softmax(logits: Floats) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pobe_gym import Game, InputError
-from pobe_gym.arrays import Floats, Ints
+from pobe_gym.arrays import Bools, Floats, Ints
 from pobe_gym.contexts.stakes import column_numbers
 from pobe_gym.inputs.checks import shown
 from pobe_gym.inputs.parsing import Names
@@ -56,7 +56,7 @@ def read_chances(game: Game, table: pd.DataFrame, actions: Ints, of_taken: Float
     stated = np.where(np.isnan(stated).any(axis=1, keepdims=True), taken, stated)
     step, groups = _step(stated), _bands(stated)
     is_exact = len(np.unique(stated.round(_MOST_PLACES))) <= _FEW_VALUES
-    is_exact = is_exact and (stated * taken).any(axis=1).all()
+    is_exact = is_exact and bool((stated * taken).any(axis=1).all())
     if is_exact and misfit(Chances(stated), actions, groups) is None:
         return Chances(stated)
     if misfit(Chances(stated, step / 2), actions, groups) is None:
@@ -110,7 +110,7 @@ def _named_chances(
     return stated
 
 
-def _refuse(table: pd.DataFrame, wrong: Floats, cause: str) -> None:
+def _refuse(table: pd.DataFrame, wrong: Bools, cause: str) -> None:
     if wrong.any():
         raise InputError(f"{place(table.iloc[:, 0], int(wrong.argmax()))}: {cause}")
 

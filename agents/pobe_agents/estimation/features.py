@@ -25,7 +25,7 @@ def log_features(rows: pd.DataFrame, chances: Floats) -> tuple[Floats, list[str]
     features, titles = [np.ones(len(rows), np.float32)], [""]
     levels = logit(chances.T[1:4].clip(0.01, 0.99)) / 3
     columns = [("probability", levels if chances.max(axis=1).min() < 1 else ())]
-    columns += zip(rows.columns, map(_encoded, cells_of(rows).T), strict=True)  # type: ignore[arg-type]
+    columns += zip(rows.columns, map(_encoded, cells_of(rows).T), strict=True)
     for title, encoded in columns:
         for feature in encoded:
             if np.ptp(feature) > 1e-6 and len(features) * len(rows) < _MOST_ENTRIES:

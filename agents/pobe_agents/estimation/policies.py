@@ -95,7 +95,7 @@ def _indices(given: pd.Series[Any], names: Sequence[str]) -> Ints:
     return as_indices(given, names, "action")
 
 
-class _Row(dict[str, Any]):
+class _Row(dict[Any, Any]):
     """A row's columns, also as attributes. It gives the logged action if asked, and notes that."""
 
     logged, reads_action = "", False
@@ -138,8 +138,8 @@ def _typed(rows: pd.DataFrame) -> pd.DataFrame:
     texts = rows.select_dtypes(exclude=["number", "bool", "datetime", "category"])
     schema = Schema(list(texts.columns))
     read = schema.frame(schema.read(texts)).set_index(rows.index)
-    numbers = [t for t in texts if schema.kinds[t] == "number" and schema[t].unit != "date"]
-    return rows.assign(**{str(title): read[title] for title in numbers})
+    numbers = [t for t in schema.titles if schema.kinds[t] == "number" and schema[t].unit != "date"]
+    return rows.assign(**{title: read[title] for title in numbers})
 
 
 def _as_vector(answers: tuple[Any, ...]) -> Any:
