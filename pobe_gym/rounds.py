@@ -78,12 +78,21 @@ def settle(
 def staked_reward(terms: Any, action: Any, outcome: Any, stakes: Any) -> Any:
     """What a row's stakes add to the reward of `settle`, with `terms` = `game.reward_terms`.
 
-    It serves one round with stakes (K,), also in compiled code, and N copies with stakes (K, N).
+    It serves one round with stakes (K,), also in compiled code.
     """
     total = 0.0
     for stake in range(len(stakes)):
         total = total + terms[stake + 1, action, outcome] * stakes[stake]
     return total
+
+
+def staked_rewards(terms: Floats, actions: Ints, outcomes: Ints, stakes: Floats) -> Floats:
+    """`staked_reward` for the rounds (N,) of N copies, with stakes (N, K)."""
+    cells = actions * terms.shape[2] + outcomes
+    total = terms[1].take(cells) * stakes[:, 0]
+    for stake in range(1, stakes.shape[1]):
+        total += terms[stake + 1].take(cells) * stakes[:, stake]
+    return np.asarray(total)
 
 
 def room(share: Any, spent: Any, decisions: Any) -> Any:

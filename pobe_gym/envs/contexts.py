@@ -40,14 +40,12 @@ class ComingRows:
     Attributes:
         cells: Shape (N, C).
         observations: Shape (N, columns.size).
-        stakes: Shape (N, K).
     """
 
     def __init__(self, game: Game, columns: Columns, count: int, infers: bool) -> None:
         self.columns, self._game, self._infers = columns, game, infers
         self.cells = np.zeros((count, len(columns.names)))
         self.observations = np.zeros((count, columns.size))
-        self.stakes = np.zeros((count, len(game.stakes)))
         self._posterior: Any = None
 
     def restart(self, copies: Ints) -> None:
@@ -65,11 +63,10 @@ class ComingRows:
         self.cells, self.observations = cells, self.columns.observe(cells, self.observations)
         return self.observations.copy()
 
-    def row(self, copy: int) -> Row:
+    def row(self, copy: int, stakes: Floats) -> Row:
         """A copy's coming row by column, with its words and gaps."""
-        return self.columns.row(self.cells[copy], self.observations[copy], self.stakes[copy])
+        return self.columns.row(self.cells[copy], self.observations[copy], stakes)
 
-    def inferred_reward(self, copy: int, action: int, signal: int) -> float:
+    def inferred_reward(self, copy: int, action: int, signal: int, stakes: Floats) -> float:
         """The reward of the round just played on the row that was last shown."""
-        stakes = self.stakes[copy]
         return float(self._posterior.note(copy, self.cells[copy], action, signal, stakes))

@@ -21,16 +21,22 @@ def reward_mode(game: Game, reward: str, redraw: bool = False) -> str:
 
 
 def _signals_show_rewards(game: Game) -> bool:
-    is_possible = game.signals > 0
-    return all(
-        np.allclose(
-            np.where(is_possible, table[:, :, None], 0),
-            np.where(is_possible, means_by_signal(table, game.signals)[:, None], 0),
-            rtol=1e-12,
-            atol=0,
-        )
-        for table in game.reward_terms
+    """Whether the action and the signal leave no doubt about the mean reward, at any stakes."""
+    actions, outcomes, signals = game.signals.nonzero()
+    first = (game.signals > 0).argmax(axis=1)[actions, signals]
+    return np.array_equal(
+        game.reward_terms[:, actions, outcomes], game.reward_terms[:, actions, first]
     )
+
+
+def game_tables(mode: str, game: Game) -> Floats | None:
+    """`reward_tables` (1 + K, A, S) for a game's terms.
+
+    Where the signals show a reward with stakes, the estimate is that reward, and needs no table.
+    """
+    if game.stakes and mode == "estimate" and not game.reward_noise and _signals_show_rewards(game):
+        return None
+    return reward_tables(mode, game.reward_terms, game.signals)
 
 
 def reward_tables(mode: str, rewards: Floats, signals: Floats) -> Floats | None:

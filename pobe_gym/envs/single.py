@@ -12,7 +12,7 @@ from pobe_gym.arrays import Bools, Floats, Ints
 from pobe_gym.contexts.columns import Row
 from pobe_gym.envs import base
 from pobe_gym.envs.contexts import ComingRows, observation_space
-from pobe_gym.envs.rewards import reward_tables
+from pobe_gym.envs.rewards import game_tables
 from pobe_gym.games import Game
 from pobe_gym.games.families import FamilyLike, GameStack
 from pobe_gym.inputs.checks import as_index
@@ -38,9 +38,9 @@ class PartialMonitoringEnv(base.BaseEnv, gym.Env[Any, int]):
 
     A step's `info` holds what the player may not see: `true_reward` and `outcome`, and the
     episode's `rounds`, `total_true_reward` and `average_true_reward`. It repeats the `signal`,
-    which a wrapper may have replaced in the observation. In a game with a budget or stakes it also
-    holds the `action` that was played, which is the first allowed one if the given one was barred,
-    the coming round's `action_mask`, and any `stakes` of the row just played.
+    which a wrapper may have replaced in the observation. In a game with stakes it holds the
+    `stakes` of the row just played. With a budget it holds the coming round's `action_mask`, and
+    the `action` that was played, which is the first allowed one if the given one was barred.
 
     Args:
         game: A `Game`, a spec, the path of a game file, or a dict with such a file's keys.
@@ -77,17 +77,15 @@ class PartialMonitoringEnv(base.BaseEnv, gym.Env[Any, int]):
         self.max_episode_steps = None  # The limit belongs to the `TimeLimit` of `gym.make`.
         self.action_space = self._action_space()
         self._playing, self._infers = False, self.reward_mode == "inferred"
+        self._coming_stakes: list[list[float]] = []  # The next row's are last.
         self.opponent = opponent
         first = self._game
         self._n_actions, self._n_outcomes = first.n_actions, first.n_outcomes
-        self._budgets = [(a, share) for a, share in enumerate(first.budget.tolist()) if share < 1]
-        self._has_stakes, self._is_plain = (
-            bool(first.stakes),
-            not (first.stakes or first.has_budget),
-        )
+        self._budgets = [(a, share) for a, share in enumerate(first.budget.tolist()) if share <= 1]
+        self._has_stakes = bool(first.stakes)
         self._take_game(first)
         self._posterior: tracking.Posterior | None = None
-        self._last, self.last_stakes = (-1, -1, -1, 0.0), np.zeros(len(first.stakes))
+        self._last, self.last_stakes = (-1, -1, -1, 0.0), [0.0] * len(first.stakes)
         self._clear()
 
     def _take_game(self, game: Game) -> None:
@@ -98,7 +96,7 @@ class PartialMonitoringEnv(base.BaseEnv, gym.Env[Any, int]):
             [settle(self._rules, action, outcome, 0, 0) for outcome in range(self._n_outcomes)]
             for action in range(self._n_actions)
         ]
-        self._tables = reward_tables(self.reward_mode, game.reward_terms, game.signals)
+        self._tables = game_tables(self.reward_mode, game)
         self._table = None if self._tables is None else self._tables[0].tolist()
 
     def _clear(self) -> None:
@@ -150,6 +148,7 @@ class PartialMonitoringEnv(base.BaseEnv, gym.Env[Any, int]):
         length = self._source.length
         self._last_round = None if length is None else self.rounds + int(length)
         self._last_action: int | None = None
+        self._coming_stakes.clear()
         if self._rows:
             self._rows.restart(np.zeros(1, dtype=np.int64))
         elif self._infers and (self.rounds == 0 or self._posterior is None):
@@ -158,12 +157,12 @@ class PartialMonitoringEnv(base.BaseEnv, gym.Env[Any, int]):
     @property
     def context(self) -> Row | None:
         """The coming round's context by column, with its words and gaps; `None` if it has none."""
-        return self._rows.row(0) if self._rows else None
+        return self._rows.row(0, self.stakes) if self._rows else None
 
     @property
     def stakes(self) -> Floats:
         """The coming round's stakes, in the order of `game.stakes`. Shape (K,)."""
-        return np.array(self._rows.stakes[0]) if self._rows else np.zeros(0)
+        return np.array(self._coming_stakes[-1] if self._coming_stakes else self.last_stakes)
 
     @property
     def room(self) -> Floats:
@@ -176,8 +175,9 @@ class PartialMonitoringEnv(base.BaseEnv, gym.Env[Any, int]):
 
     def _observation(self, signal: int) -> Any:
         if rows := self._rows:
-            if self._has_stakes:
-                rows.stakes = self._source.stakes(1)
+            if self._has_stakes and not self._coming_stakes:
+                ahead = _BLOCK if self._source.reads == "nothing" else 1
+                self._coming_stakes = self._source.stakes(ahead)[::-1].tolist()
             return {"context": rows.show(self._source.contexts(1))[0], "signal": signal}
         if self._family:
             game = self._game
@@ -223,7 +223,7 @@ class PartialMonitoringEnv(base.BaseEnv, gym.Env[Any, int]):
         self._clear()
         self._start_opponent()
         self._playing = True
-        info = {} if self._is_plain else {"action_mask": self._allowed.copy()}
+        info = {"action_mask": self._allowed.copy()} if self._budgets else {}
         return self._observation(self._game.n_signals), info
 
     def step(self, action: int) -> tuple[Any, float, bool, bool, dict[str, Any]]:
@@ -248,8 +248,7 @@ class PartialMonitoringEnv(base.BaseEnv, gym.Env[Any, int]):
             noise = self._streams.rewards.random() if self._noisy else 0.0
             signal, reward = settle(self._rules, action, outcome, uniform, noise)
         if self._has_stakes:
-            self.last_stakes = self._rows.stakes[0]  # type: ignore[union-attr]
-            stakes = self.last_stakes.tolist()
+            self.last_stakes = stakes = self._coming_stakes.pop()
             reward += float(staked_reward(self._game.reward_terms, action, outcome, stakes))
         self._last_action = action
         self._last = played = (action, outcome, signal, reward)
@@ -273,15 +272,15 @@ class PartialMonitoringEnv(base.BaseEnv, gym.Env[Any, int]):
             reward = self._table[action][signal]
         elif self._infers:
             if self._rows:
-                reward = self._rows.inferred_reward(0, action, signal)
+                reward = self._rows.inferred_reward(0, action, signal, np.array(self.last_stakes))
             elif self._posterior:
                 reward = self._posterior.note(action, signal)
-        if not self._is_plain:
+        if self._budgets:
             info["action"], info["action_mask"] = action, self._allowed.copy()
-            if self._has_stakes:
-                info["stakes"] = self.last_stakes.copy()
-                if self._tables is not None:
-                    reward += float(staked_reward(self._tables, action, signal, stakes))
+        if self._has_stakes:
+            info["stakes"] = np.array(stakes)
+            if self._tables is not None:
+                reward += float(staked_reward(self._tables, action, signal, stakes))
         observation = self._observation(signal) if self._observes_more else signal
         return observation, reward, False, ended, info
 

@@ -16,7 +16,7 @@ from pobe_gym.contexts.columns import Row
 from pobe_gym.envs import base
 from pobe_gym.envs.contexts import ComingRows, observation_space
 from pobe_gym.envs.random_numbers import CopyStreams
-from pobe_gym.envs.rewards import reward_tables
+from pobe_gym.envs.rewards import game_tables, reward_tables
 from pobe_gym.errors import InputError, ReadOnlyError
 from pobe_gym.games import Game
 from pobe_gym.games.families import FamilyLike, GameStack
@@ -26,7 +26,7 @@ from pobe_gym.limits import MAX_COPIES
 from pobe_gym.opponents import Opponent, OpponentLike, as_source, make_opponent
 from pobe_gym.opponents.redrawn import redrawn_copies
 from pobe_gym.opponents.source import ENDLESS, NO_ACTION
-from pobe_gym.rounds import allowed_actions, room, rules_of, settle, stacked_rules, staked_reward
+from pobe_gym.rounds import allowed_actions, room, rules_of, settle, stacked_rules, staked_rewards
 from pobe_gym.seeding import as_seed
 
 _ONE = np.array(1)
@@ -77,14 +77,14 @@ class PartialMonitoringVectorEnv(base.BaseEnv, VectorEnv[Any, Any, Any]):
 
         self._posterior: tracking.Posterior | None = None
         self.last_played, self.last_heard = (tuple(np.full((n, count), -1)) for n in (3, 2))
-        self.last_stakes = np.zeros((count, len(game.stakes)))
+        self.last_stakes = self._stakes = np.zeros((count, len(game.stakes)))
         self._stack = GameStack([game] * count) if redraw else None
         if self._stack:
             rules = stacked_rules(game, self._stack.rewards, self._stack.signals)
             self._tables = reward_tables(self.reward_mode, self._stack.rewards, self._stack.signals)
         else:
             rules = rules_of(game)
-            self._tables = reward_tables(self.reward_mode, game.reward_terms, game.signals)
+            self._tables = game_tables(self.reward_mode, game)
         # NumPy would turn a Python number into an array at every step.
         self._rules = rules._replace(n_outcomes=np.array(game.n_outcomes))
         self._n_signals = np.array(game.n_signals)
@@ -141,12 +141,12 @@ class PartialMonitoringVectorEnv(base.BaseEnv, VectorEnv[Any, Any, Any]):
     @property
     def context(self) -> list[Row] | None:
         """Each copy's coming context by column; `None` if rounds have none."""
-        return list(map(self._rows.row, range(self.num_envs))) if self._rows else None
+        return list(map(self._rows.row, range(self.num_envs), self.stakes)) if self._rows else None
 
     @property
     def stakes(self) -> Floats:
         """The stakes of each copy's coming round. Shape (N, K)."""
-        return np.array(self._rows.stakes if self._rows else self.last_stakes)
+        return self._stakes.copy()
 
     @property
     def room(self) -> Floats:
@@ -220,7 +220,7 @@ class PartialMonitoringVectorEnv(base.BaseEnv, VectorEnv[Any, Any, Any]):
         signals = self._signals.copy()
         if rows := self._rows:
             if self._game.stakes:
-                rows.stakes = self._opponents.stakes()
+                self._stakes = self._opponents.stakes()
             return {"context": rows.show(self._opponents.contexts()), "signal": signals}
         if games := self._stack:
             rewards, laws = games.rewards.copy(), games.signals.copy()
@@ -228,7 +228,7 @@ class PartialMonitoringVectorEnv(base.BaseEnv, VectorEnv[Any, Any, Any]):
         return signals
 
     def _with_masks(self, info: dict[str, Any]) -> dict[str, Any]:
-        if self._game.has_budget or self._game.stakes:
+        if self._game.has_budget:
             info["action_mask"] = self._allowed.astype(np.int8)
             info["_action_mask"] = np.ones(self.num_envs, dtype=bool)
         return info
@@ -254,8 +254,8 @@ class PartialMonitoringVectorEnv(base.BaseEnv, VectorEnv[Any, Any, Any]):
         signal_uniforms = uniforms[:, 1] if self._random_signals else 0.0
         signals, true = settle(self._rules, stacked, outcomes, signal_uniforms, uniforms[:, -1])
         if game.stakes:
-            self.last_stakes = self._rows.stakes  # type: ignore[union-attr]
-            true += staked_reward(game.reward_terms, actions, outcomes, self.last_stakes.T)
+            self.last_stakes = self._stakes
+            true += staked_rewards(game.reward_terms, actions, outcomes, self.last_stakes)
         self._last_actions[:] = actions
         self.last_played, self.last_heard = (actions, outcomes, signals), (actions, signals)
         self._signals[:] = signals
@@ -271,17 +271,17 @@ class PartialMonitoringVectorEnv(base.BaseEnv, VectorEnv[Any, Any, Any]):
             "total_true_reward": self._totals.copy(),
             "average_true_reward": self._totals / self._rounds,
         }
-        if game.has_budget or game.stakes:
+        if game.has_budget:
             info["action"] = actions.copy()
         if game.stakes:
             info["stakes"] = self.last_stakes.copy()
         if self._tables is not None:
             paid = self._tables.take(stacked * self._n_signals + signals)
             if game.stakes:
-                paid += staked_reward(self._tables, actions, signals, self.last_stakes.T)
+                paid += staked_rewards(self._tables, actions, signals, self.last_stakes)
             return paid, info
         if self.reward_mode == "inferred" and self._rows:
-            played = (range(self.num_envs), actions.tolist(), signals.tolist())
+            played = (range(self.num_envs), actions.tolist(), signals.tolist(), self._stakes)
             return np.array(list(map(self._rows.inferred_reward, *played))), info
         if self._posterior is not None:
             return self._posterior.note_all(actions, signals), info

@@ -49,7 +49,7 @@ class GameFamily:
 
     def game(self, seed: int) -> Game:
         """The function's game for this seed, or the list's entry at it, counting in a cycle."""
-        game = self._make(seed=seed if type(seed) is int else as_count(seed, "seed", low=0))
+        game = self._make(seed=as_count(seed, "seed", low=0))
         if not isinstance(game, Game):
             raise InputError(f"the game function must make a Game, not {shown(game)}")
         if game.stakes or game.has_budget:

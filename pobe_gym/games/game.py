@@ -54,6 +54,7 @@ class Game:
     reward_terms: Floats
     stakes: tuple[str, ...]
     budget: Floats
+    has_budget: bool
     signals: Floats
     name: str
     action_names: tuple[str, ...]
@@ -92,10 +93,12 @@ class Game:
         elif stakes or means.min() < 0 or means.max() > 1:
             raise InputError('reward_noise "bernoulli" needs fixed mean rewards from 0 to 1')
         actions = unique_names(actions, "actions", laws.shape[0])
+        shares = read_budget(budget, actions)
         vars(self).update(
+            has_budget=budget is not None and len(budget) > 0,
             reward_terms=read_only(terms),
             stakes=stakes,
-            budget=read_only(read_budget(budget, actions)),
+            budget=read_only(shares),
             signals=read_only(laws),
             name=str(name),
             action_names=actions,
@@ -164,11 +167,6 @@ class Game:
                 "one row"
             )
         return np.asarray(self.reward_terms[0])
-
-    @cached_property
-    def has_budget(self) -> bool:
-        """Whether some action has a budget."""
-        return bool(np.isfinite(self.budget).any())
 
     @cached_property
     def outcome_parts(self) -> Ints | None:

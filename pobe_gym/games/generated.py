@@ -3,6 +3,7 @@
 import numpy as np
 
 from pobe_gym.games.game import Game
+from pobe_gym.games.laws import Laws
 from pobe_gym.inputs.checks import as_choice, as_count
 from pobe_gym.limits import check_game_size
 from pobe_gym.seeding import Stream, generator
@@ -36,4 +37,4 @@ def random(
     else:
         types = max(2, outcomes // 3)
         laws = rng.dirichlet(np.full(types, 0.5), outcomes) @ rng.dirichlet(flat, (actions, types))
-    return Game(rewards, laws, name=f"Random ({kind}, seed {seed})")
+    return Game(rewards, Laws(laws), name=f"Random ({kind}, seed {seed})")

@@ -135,6 +135,8 @@ def _read(
 ) -> Laws:
     """Apply the rule of `rounding` to `laws`, whose cell (a, b) was typed as `typed(a, b)`."""
     misses = np.abs(laws.sum(axis=2) - 1)
+    if verbatim and misses.max() <= 1e-12 and laws.min() >= 0:
+        return Laws(laws)
     unclear = ~(misses <= checks.SUM_TOLERANCE) | (laws < 0).any(axis=2)
     if not verbatim:
         unclear |= rounding.may_be_rounded(laws).any(axis=2)

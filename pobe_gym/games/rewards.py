@@ -12,7 +12,8 @@ from pobe_gym.errors import InputError
 from pobe_gym.games.formulas import CONSTANT, Terms, parse_formula
 from pobe_gym.games.names import cell_name, unique_names
 from pobe_gym.inputs.checks import as_number, as_rows, is_labelled, located, positions, shown
-from pobe_gym.inputs.parsing import cell_value, fold
+from pobe_gym.inputs.parsing import fold
+from pobe_gym.inputs.quantities import number_in
 from pobe_gym.limits import MAX_REWARD, MAX_STAKE, check_game_size, check_stakes_size
 
 
@@ -43,7 +44,8 @@ def _numbers(table: Any, key: str) -> Floats:
     if table.dtype.kind == "f" and table.itemsize < 8:
         table = table.astype(str)  # Single precision's 0.1 means 0.1.
     numbers: Floats = table.astype(float)
-    for a, b in np.argwhere(~(np.abs(numbers) <= MAX_REWARD))[:1].tolist():
+    if not np.abs(numbers).max() <= MAX_REWARD:
+        a, b = np.argwhere(~(np.abs(numbers) <= MAX_REWARD))[0]
         as_number(numbers[a, b].item(), cell_name(key, a, b), -MAX_REWARD, MAX_REWARD)
     return numbers
 
@@ -115,9 +117,9 @@ def read_stakes(row: Any, titles: Sequence[str]) -> Floats:
         if len(keys) != 1:
             raise InputError(f"the row has no column {shown(title)}, which the rewards depend on")
         cell = row[keys[0]]
-        stake = cell if type(cell) in (float, int) else cell_value(cell)
-        if isinstance(stake, str) or not abs(stake) <= MAX_STAKE:
-            bound = "" if isinstance(stake, str) or not abs(stake) < math.inf else " up to 1e30"
+        stake = cell if type(cell) in (float, int) else number_in(cell)
+        if not abs(stake) <= MAX_STAKE:
+            bound = f" up to {MAX_STAKE:g}" if abs(stake) < math.inf else ""
             raise InputError(
                 f"the stake {shown(title)} must be a finite number{bound}, not {shown(cell)}"
             )

@@ -67,6 +67,8 @@ def as_number(value: Any, name: str, low: float = -math.inf, high: float = math.
 
 def as_count(value: Any, name: str, low: int = 1, high: int = 2**63 - 1) -> int:
     """A whole number in [low, high]; 1e6 counts as one."""
+    if type(value) is int and low <= value <= high:
+        return value
     number = as_number(value, name)
     if not number.is_integer():
         raise InputError(f"{name} must be a whole number, not {shown(value)}")
