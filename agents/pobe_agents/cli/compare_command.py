@@ -39,6 +39,7 @@ _LISTS: dict[str, Any] = {"multiple": True, "metavar": "SPEC"}
     default=None,
     help="With contexts, also run a model that sees every outcome: yes.",
 )
+@option("--redraw/--no-redraw", default=None, help="Give each seed its own random game: no.")
 @option("--jobs", type=int, help="Worker processes: one per core.")
 @option("--scheduler", metavar="ADDRESS", help="Run on Dask.")
 @option("--out", type=Path, help="The output folder: runs/<hash of the grid>.")

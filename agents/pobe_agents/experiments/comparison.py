@@ -24,6 +24,7 @@ def compare(
     batch: int = 1,
     convex_regret: bool | None = None,
     full_information: bool | None = None,
+    redraw: bool = False,
     jobs: int | None = None,
     scheduler: str | None = None,
     out: FilePath | None = None,
@@ -32,6 +33,8 @@ def compare(
     progress: bool = True,
 ) -> Results:
     """Play every agent on every game against every opponent, for each seed.
+
+    Games, agents and opponents may be given as mappings from short labels to entries.
 
     With no games, agents, opponents or cases it plays the demo, which includes PPO, and so has
     only 8 seeds of 2,000 rounds by default.
@@ -52,6 +55,8 @@ def compare(
         convex_regret: Force that column on or off; by default the game's size decides.
         full_information: With contexts, whether to also run a model that sees every outcome,
             to be shown beside the ranking; by default, only if a report is drawn.
+        redraw: Whether each seed has its own game. Each entry of `games` is then a function with
+            a `seed` argument, its spec, or a list of games.
         jobs: Worker processes; by default one per core, unless the grid takes only a moment.
             Results do not depend on it.
         scheduler: The address of a Dask scheduler to run on.
@@ -77,6 +82,7 @@ def compare(
         full_information=(
             bool(out is not None and report) if full_information is None else full_information
         ),
+        redraw=redraw,
         base=Path(base),
     )
     return run_plan(plan, jobs=jobs, scheduler=scheduler, out=out, report=report, progress=progress)

@@ -5,7 +5,7 @@ import math
 from pathlib import Path
 from typing import Any
 
-from pobe_agents.experiments.grid import check_grid_size
+from pobe_agents.experiments.grid import Labelled, as_label, check_grid_size
 from pobe_gym import InputError
 from pobe_gym.inputs.checks import as_choice, as_list, located, shown
 from pobe_gym.inputs.files import FilePath, read_document
@@ -13,7 +13,16 @@ from pobe_gym.inputs.specs import Spec, parse_spec
 
 _LISTS = ("games", "opponents", "agents")
 _NUMBERS = ("horizon", "seeds", "rl_seeds", "delay", "batch", "jobs")
-_KEYS = (*_LISTS, "cases", *_NUMBERS, "convex_regret", "full_information", "report", "out")
+_KEYS = (
+    *_LISTS,
+    "cases",
+    *_NUMBERS,
+    "convex_regret",
+    "full_information",
+    "redraw",
+    "report",
+    "out",
+)
 _CASE_KEYS = ("game", "opponent", "agents")
 
 
@@ -63,19 +72,22 @@ def _text(value: Any, name: str) -> str:
     return value.strip()
 
 
-def _specs(entries: Any) -> list[str]:
+def _specs(entries: Any) -> list[str | Labelled]:
     """The specs of one entry or a list of them, with each sweep written out."""
-    specs: list[str] = []
+    specs: list[str | Labelled] = []
     for entry in entries if isinstance(entries, list) else [entries]:
         specs += _sweep(entry) if isinstance(entry, dict) else [_text(entry, "a spec")]
         check_grid_size(len(specs))
     return specs
 
 
-def _sweep(entry: dict[str, Any]) -> list[str]:
+def _sweep(entry: dict[str, Any]) -> list[str | Labelled]:
     for key in entry:
-        as_choice(key, "key", ("spec", "sweep"))
-    spec, sweep = parse_spec(_text(entry.get("spec"), "spec")), entry.get("sweep", {})
+        as_choice(key, "key", ("spec", "sweep", "label"))
+    text = _text(entry.get("spec"), "spec")
+    if entry.keys() == {"spec", "label"}:  # It may be a game file's path, which is no spec.
+        return [Labelled(as_label(entry["label"]), text)]
+    spec, sweep = parse_spec(text), entry.get("sweep", {})
     if not isinstance(sweep, dict):
         raise InputError("sweep must be a table such as { alpha = [1, 2] }")
     axes = [as_list(values, f"sweep.{name}") for name, values in sweep.items()]
@@ -85,7 +97,10 @@ def _sweep(entry: dict[str, Any]) -> list[str]:
         raise InputError(f"{both[0]} is set in both spec and sweep")
     check_grid_size(math.prod(map(len, axes)))
     points = (dict(zip(sweep, values, strict=True)) for values in itertools.product(*axes))
-    return [str(Spec(spec.name, spec.arguments | point)) for point in points]
+    specs = [(str(Spec(spec.name, spec.arguments | point)), point) for point in points]
+    if "label" not in entry:
+        return [text for text, _ in specs]
+    return [Labelled(str(Spec(as_label(entry["label"]), point)), text) for text, point in specs]
 
 
 def _cases(entry: Any) -> list[tuple[Any, ...]]:

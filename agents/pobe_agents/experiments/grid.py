@@ -3,13 +3,23 @@
 import itertools
 import numbers
 from collections.abc import Iterable, Mapping, Sized
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from pobe_agents.experiments import defaults
 from pobe_gym import InputError
-from pobe_gym.inputs.checks import as_count, as_list, is_frame
+from pobe_gym.inputs.checks import as_count, as_list, is_frame, shown
 
 MAX_JOBS = 1_000_000
+_GAME_KEYS = {"signals", "rewards", "losses"}
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """A game, an opponent or an agent, with the name under which the results show it."""
+
+    label: str
+    given: Any
 
 
 class Cell(NamedTuple):
@@ -40,10 +50,10 @@ def seed_list(seeds: Any) -> list[int]:
 
 def cell_list(games: Any, agents: Any, opponents: Any, cases: Any) -> list[Cell]:
     """The given cases, or else every game against every opponent."""
-    field = several(agents, "agents")
+    field = _entries(agents, "agents")
     if cases is None:
-        games = several(games, "games") or defaults.GAMES
-        opponents = several(opponents, "opponents") or defaults.OPPONENTS
+        games = _entries(games, "games") or defaults.GAMES
+        opponents = _entries(opponents, "opponents") or defaults.OPPONENTS
         check_grid_size(len(games) * len(opponents))
         return [Cell(*pair, field) for pair in itertools.product(games, opponents)]
     if games is not None or opponents is not None:
@@ -52,9 +62,30 @@ def cell_list(games: Any, agents: Any, opponents: Any, cases: Any) -> list[Cell]
     if any(len(case) not in (2, 3) for case in listed):
         raise InputError("a case is (game, opponent) or (game, opponent, agents)")
     return [
-        Cell(game, opponent, several(own[0], "agents") if own else field)
+        Cell(*pair, _entries(own[0], "agents") if own else field)
         for game, opponent, *own in listed
+        for pair in itertools.product(_unfolded(game, "games"), _unfolded(opponent, "opponents"))
     ]
+
+
+def _entries(value: Any, name: str) -> list[Any]:
+    return [entry for item in several(value, name) for entry in _unfolded(item, name)]
+
+
+def _unfolded(item: Any, name: str) -> list[Any]:
+    """The entries of a mapping {label: entry}, or else the item alone. A game may be a dict too."""
+    if not isinstance(item, Mapping) or (name == "games" and item.keys() & _GAME_KEYS):
+        return [item]
+    if not item:
+        raise InputError(f"{name} is empty")
+    return [Labelled(as_label(label), given) for label, given in item.items()]
+
+
+def as_label(label: Any) -> str:
+    """A label that the user chose."""
+    if not (isinstance(label, str) and label.strip()):
+        raise InputError(f"a label must be some text, not {shown(label)}")
+    return label
 
 
 def several(value: Any, name: str) -> list[Any]:

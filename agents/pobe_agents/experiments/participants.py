@@ -2,12 +2,15 @@
 
 import inspect
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from pobe_gym.games.families import GameFamily
 
 from pobe_agents.experiments.files import Typed
+from pobe_agents.experiments.grid import Labelled
 from pobe_agents.experiments.identity import Fingerprint
 from pobe_agents.registry import AGENTS
 from pobe_agents.rl.adapters import as_entrant
@@ -16,6 +19,7 @@ from pobe_gym import Game, InputError, load_game
 from pobe_gym.games.loading import GAMES, is_game_file
 from pobe_gym.inputs.checks import shown
 from pobe_gym.inputs.specs import Spec, parse_spec
+from pobe_gym.limits import check_copies_size
 from pobe_gym.opponents import (
     OPPONENTS,
     Dataset,
@@ -26,6 +30,7 @@ from pobe_gym.opponents import (
 )
 
 _OFFSET_DIGITS = 12
+_LONGEST_LABEL = 200
 
 
 class LoadedAgent(NamedTuple):
@@ -46,6 +51,11 @@ class LoadedOpponent(NamedTuple):
     seed_offset: int
 
     @property
+    def is_recorded(self) -> bool:
+        """Whether it plays the rows of a file or a table."""
+        return isinstance(self.opponent, Replay | Dataset)
+
+    @property
     def has_contexts(self) -> bool:
         """Whether its rounds have contexts."""
         return as_source(self.opponent).columns is not None
@@ -55,35 +65,77 @@ class Participants:
     """Resolves what the user gave. Relative paths start from `base`, unless they are `Typed`.
 
     Attributes:
-        games: Those met so far, by label.
+        games: Those met so far, by label. For a family, that is the game of seed 0.
+        families: Those met so far, by label.
+        specs: By role and label, each spec that is not its own label.
         fingerprints: Of all that was met, as it was before any agent was built.
     """
 
     def __init__(self, base: Path) -> None:
         self._base = base
         self.games: dict[str, Game] = {}
+        self.families: dict[str, GameFamily] = {}
+        self.specs: dict[str, dict[str, str]] = {}
         self.fingerprints: list[Fingerprint] = []
         self._agents: dict[str, LoadedAgent] = {}
         self._labelled: dict[tuple[str, str], object] = {}
 
     def game(self, given: Any) -> str:
         """Load a game, and return its label."""
-        if not isinstance(given, str | os.PathLike):
-            game = load_game(given)
-            self.games.setdefault(label := self._label("game", game, game.name), game)
-        elif (label := self._label("game", str(given), "")) not in self.games:
-            if is_game_file(given):
-                self.games[label] = load_game(self._anchored(given, given))
-            else:
-                spec = self._spec(given)
-                if ":" in spec.name:
-                    GAMES.find(spec.name, self._folder(given))
-                self.games[label] = load_game(str(spec))
+        chosen, given = _apart(given)
+        if isinstance(given, str | os.PathLike):
+            label = self._label("game", str(given), "", chosen)
+        else:
+            given = load_game(given)
+            label = self._label("game", given, given.name, chosen)
+        if label not in self.games:
+            self.games[label] = load_game(self._located_game(given))
         return label
+
+    def family(self, given: Any) -> str:
+        """Load a family with a game for each seed, and return its label."""
+        chosen, given = _apart(given)
+        label = self._label("game", given, getattr(given, "__name__", "a list of games"), chosen)
+        if label not in self.families:
+            if isinstance(given, list | tuple):
+                given = [*map(self._located_game, given)]
+            elif isinstance(given, Game | Mapping) or (not callable(given) and is_game_file(given)):
+                raise InputError(
+                    f"with redraw, each entry of games is a function with a seed, such as random, "
+                    f"or a list of games, as in games=[[first, second]]; {shown(given)} is one game"
+                )
+            self.families[label] = GameFamily(self._located_game(given))
+            self.games[label] = self.families[label].first
+        return label
+
+    def drawn(self, label: str, seeds: list[int]) -> dict[int, Game]:
+        """A family's game for each seed."""
+        family = self.families[label]
+        check_copies_size(len(seeds), 8 * family.first.signals.nbytes, "the game")
+        games = {seed: family.game(seed) for seed in seeds}
+        for seed, game in games.items():
+            if game.signals.shape[:2] != family.first.signals.shape[:2]:
+                raise InputError(
+                    f"redraw needs the same numbers of actions and outcomes in every game, but "
+                    f"seeds 0 and {seed} differ"
+                )
+        return games
+
+    def _located_game(self, given: Any) -> Any:
+        """The game as given, with its paths made whole and its module imported."""
+        if not isinstance(given, str | os.PathLike):
+            return given
+        if is_game_file(given):
+            return self._anchored(given, given)
+        if ":" in (spec := self._spec(given)).name:
+            GAMES.find(spec.name, self._folder(given))
+        return str(spec)
 
     def opponent(self, given: Any, game: Game) -> LoadedOpponent:
         """An opponent for `game`."""
-        label = self._label("opponent", given, getattr(given, "__name__", type(given).__name__))
+        chosen, given = _apart(given)
+        name = getattr(given, "__name__", type(given).__name__)
+        label = self._label("opponent", given, name, chosen)
         if isinstance(given, str):
             spec, kind = OPPONENTS.choose(self._spec(given), self._folder(given))
             opponent = make_opponent(spec, game)
@@ -101,11 +153,10 @@ class Participants:
 
     def agent(self, given: Any) -> LoadedAgent:
         """An agent. A `path` argument counts by its file's content."""
-        if isinstance(given, str) and given in self._agents:
-            return self._agents[given]
+        chosen, given = _apart(given)
         if isinstance(given, str | type):
-            chosen = self._spec(given) if isinstance(given, str) else given
-            spec, kind = AGENTS.choose(chosen, self._folder(given))
+            named = self._spec(given) if isinstance(given, str) else given
+            spec, kind = AGENTS.choose(named, self._folder(given))
         elif entrant := as_entrant(given):
             kind, spec = entrant
         else:
@@ -113,7 +164,7 @@ class Participants:
                 f"an agent is a spec, a class, a model or a function, not {shown(given)}; "
                 "each run builds its own, so give an agent's class and not an instance"
             )
-        label = self._label("agent", given, spec.name)
+        label = self._label("agent", given, spec.name, chosen)
         if label not in self._agents:
             settings = _changed(kind, spec.arguments)
             default = inspect.signature(kind).parameters.get("path")
@@ -130,13 +181,17 @@ class Participants:
         self.fingerprints.append(Fingerprint(subject))
         return self.fingerprints[-1].digest
 
-    def _label(self, role: str, given: object, name: str) -> str:
-        """A spec as given, or an object's name; numbered if another already has that label."""
-        name = str(given) if isinstance(given, str) else name
+    def _label(self, role: str, given: object, name: str, chosen: str | None) -> str:
+        """The label chosen, a spec as given, or an object's name, numbered if another has it."""
+        name = chosen or (_shortened(given) if isinstance(given, str) else name)
         label, number = name, 1
         while not _is_same(self._labelled.setdefault((role, label), given), given):
+            if chosen:
+                raise InputError(f"two {role}s have the label {shown(chosen)}")
             number += 1
             label = f"{name} ({number})"
+        if isinstance(given, str) and label != given:
+            self.specs.setdefault(role, {})[label] = str(given)
         return label
 
     def _folder(self, given: object) -> Path:
@@ -150,6 +205,16 @@ class Participants:
         if isinstance(path := spec.arguments.get("path"), str):
             spec.arguments["path"] = str(self._anchored(path, given))
         return spec
+
+
+def _apart(given: Any) -> tuple[str | None, Any]:
+    return (given.label, given.given) if isinstance(given, Labelled) else (None, given)
+
+
+def _shortened(spec: str) -> str:
+    if len(spec) <= _LONGEST_LABEL:
+        return str(spec)
+    return f"{spec.partition('(')[0][-40:]}(…) #{Fingerprint(str(spec)).digest[:6]}"
 
 
 def _is_same(first: object, second: object) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pobe_agents.engine.runner import run_length
 from pobe_agents.engine.timing import Timing
@@ -57,6 +57,23 @@ class Plan:
     fingerprints: list[Fingerprint]
 
 
+@dataclass(frozen=True, eq=False)
+class _World:
+    """A game, and the opponent built for it. `digest` is a hash of both."""
+
+    game: Game
+    opponent: LoadedOpponent
+    digest: str
+
+
+class _Setting(NamedTuple):
+    """Where a case is played: in `first`, or with `redraw` in the world `drawn` for each seed."""
+
+    game_label: str
+    first: _World
+    drawn: dict[int, _World]
+
+
 def make_plan(
     games: Any = None,
     agents: Any = None,
@@ -70,6 +87,7 @@ def make_plan(
     batch: int = 1,
     convex_regret: bool | None = None,
     full_information: bool = False,
+    redraw: bool = False,
     base: Path = Path(),
 ) -> Plan:
     """The plan for `compare`'s arguments. Relative paths start from `base`."""
@@ -81,34 +99,45 @@ def make_plan(
     seeds, timing = seed_list(seeds), Timing.checked(delay, batch)
     if rl_seeds is not None:
         rl_seeds = as_count(rl_seeds, "rl_seeds")
-    for name, switch in (("convex_regret", convex_regret), ("full_information", full_information)):
+    switches = {"convex_regret": convex_regret, "full_information": full_information}
+    for name, switch in (switches | {"redraw": redraw}).items():
         if not isinstance(switch, bool | None):
             raise InputError(f"{name} must be true or false, not {shown(switch)}")
     cells = cell_list(games, agents, opponents, cases)
     check_grid_size(sum(len(cell.agents) or 1 for cell in cells) * len(seeds))
     participants, lineups = Participants(base), []
     for cell in cells:  # All are hashed before any agent is built, since that may fill caches.
-        game = participants.games[label := participants.game(cell.game)]
-        players = [*map(participants.agent, cell.agents)]
+        label = (participants.family if redraw else participants.game)(cell.game)
+        field = [*map(participants.agent, cell.agents)]
         with located(label):
-            delay_ranges(timing.delay, game.signal_names)  # Refuses a misspelt signal.
-            rival = participants.opponent(cell.opponent, game)
-        players = players or [
-            *map(participants.agent, default_agents(game, rival.has_contexts, is_demo))
-        ]
-        lineups.append((label, rival, players))
-    planner = _Planner(participants, seeds, timing, convex_regret)
-    for label, rival, players in lineups:
-        case = planner.case(label, rival, run_length(horizon, length_of(rival.opponent)))
-        for player in players:
-            planner.enter(case, rival, player, rl_seeds)
-        if rival.has_contexts and full_information and case["entrants"]:
-            planner.inform(case, rival, participants.agent(INFORMED))
+            first = _world(participants, participants.games[label], cell.opponent, timing)
+            drawn = {
+                seed: _world(participants, game, cell.opponent, timing)
+                for seed, game in (participants.drawn(label, seeds) if redraw else {}).items()
+            }
+        if not field:
+            named = default_agents(first.game, first.opponent.has_contexts, is_demo)
+            field = [*map(participants.agent, named)]
+        lineups.append((_Setting(label, first, drawn), field))
+    planner = _Planner(participants, seeds, rl_seeds, timing, convex_regret)
+    for setting, field in lineups:
+        opponent = setting.first.opponent
+        case = planner.case(setting, run_length(horizon, length_of(opponent.opponent)))
+        for agent in field:
+            planner.enter(case, setting, agent)
+        if opponent.has_contexts and full_information and case["entrants"]:
+            planner.inform(case, setting, participants.agent(INFORMED))
     plan = planner.plan
     if not plan.jobs:
         skipped = (entry for case in plan.record["cases"] for entry in case["skipped"])
         raise InputError("no agent can play: " + "; ".join({e["reason"]: 0 for e in skipped}))
     return plan
+
+
+def _world(participants: Participants, game: Game, given: Any, timing: Timing) -> _World:
+    delay_ranges(timing.delay, game.signal_names)  # Refuses a misspelt signal.
+    opponent = participants.opponent(given, game)
+    return _World(game, opponent, Fingerprint((game, opponent.digest)).digest)
 
 
 @cache  # Reading them takes longer than a short run, and what is loaded does not change.
@@ -125,10 +154,12 @@ class _Planner:
         self,
         participants: Participants,
         seeds: list[int],
+        rl_seeds: int | None,
         timing: Timing,
         convex_regret: bool | None,
     ) -> None:
-        self._seeds, self._timing, self._convex_regret = seeds, timing, convex_regret
+        self._seeds, self._rl_seeds = seeds, rl_seeds
+        self._timing, self._convex_regret = timing, convex_regret
         self._cases: dict[tuple[str, str], CaseRecord] = {}
         source = "+".join(dict.fromkeys([LOADED_SOURCE, our_source()]))
         self._versions = {"python": platform.python_version(), **_versions(_LIBRARIES)}
@@ -138,68 +169,76 @@ class _Planner:
         record = Record(
             format=FORMAT, versions=dict(self._versions), games=games, cases=[], failures=[]
         )
+        if participants.specs:
+            record["specs"] = participants.specs
         self.plan = Plan(record, {}, participants.games, participants.fingerprints)
-        self._game_digests = {
-            label: Fingerprint(g).digest for label, g in participants.games.items()
-        }
 
-    def case(self, game: str, rival: LoadedOpponent, horizon: int) -> CaseRecord:
-        if (game, rival.label) not in self._cases:
-            self._cases[game, rival.label] = CaseRecord(
+    def case(self, setting: _Setting, horizon: int) -> CaseRecord:
+        game, opponent = setting.game_label, setting.first.opponent
+        if (game, opponent.label) not in self._cases:
+            self._cases[game, opponent.label] = CaseRecord(
                 game=game,
-                opponent=rival.label,
+                opponent=opponent.label,
                 horizon=horizon,
-                seed_offset=rival.seed_offset,
+                seed_offset=opponent.seed_offset,
                 delay=self._timing.delay,
                 batch=self._timing.batch,
-                has_contexts=rival.has_contexts,
+                has_contexts=opponent.has_contexts,
+                redraw=bool(setting.drawn),
+                table=getattr(opponent.opponent, "summary", "") if opponent.is_recorded else "",
                 entrants=[],
                 skipped=[],
             )
-            self.plan.record["cases"].append(self._cases[game, rival.label])
-        return self._cases[game, rival.label]
+            self.plan.record["cases"].append(self._cases[game, opponent.label])
+            if setting.drawn:
+                games = {str(seed): world.game.to_dict() for seed, world in setting.drawn.items()}
+                self.plan.record.setdefault("drawn_games", {})[game] = games
+        return self._cases[game, opponent.label]
 
-    def enter(
-        self, case: CaseRecord, rival: LoadedOpponent, player: LoadedAgent, rl_seeds: int | None
-    ) -> None:
+    def enter(self, case: CaseRecord, setting: _Setting, agent: LoadedAgent) -> None:
         listed = [entry["agent"] for part in ("entrants", "skipped") for entry in case[part]]
-        if player.label not in listed and (
-            entrant := self._add_jobs(case, rival, player, rl_seeds)
-        ):
+        if agent.label not in listed and (entrant := self._add_jobs(case, setting, agent)):
             case["entrants"].append(entrant)
 
-    def inform(self, case: CaseRecord, rival: LoadedOpponent, player: LoadedAgent) -> None:
-        if entrant := self._add_jobs(case, rival, player, None):
+    def inform(self, case: CaseRecord, setting: _Setting, agent: LoadedAgent) -> None:
+        if entrant := self._add_jobs(case, setting, agent):
             case["informed"] = entrant
 
     def _add_jobs(
-        self, case: CaseRecord, rival: LoadedOpponent, player: LoadedAgent, rl_seeds: int | None
+        self, case: CaseRecord, setting: _Setting, agent: LoadedAgent
     ) -> EntrantRecord | None:
-        game = self.plan.games[case["game"]]
-        rules = (case["horizon"], self._convex_regret, rival.seed_offset, self._timing)
-        contest = Contest(game, rival.opponent, player.kind, player.spec, *rules)
-        try:
-            sample = contest.new_agent(self._seeds[0])
-        except (UnfitGameError, MissingExtraError) as error:
-            case["skipped"].append({"agent": player.label, "reason": str(error)})
-            return None
-        except PobeError:
-            raise
-        except Exception:  # Each of its jobs will report this, while the others finish.
-            sample = None
-        traits = traits_of(sample)
-        versions = self._versions | (self._rl_versions if traits.owns_loop else {})
+        rules = (case["horizon"], self._convex_regret, case["seed_offset"], self._timing)
+        worlds = setting.drawn or {self._seeds[0]: setting.first}
+        contests, samples = {}, []
+        for seed, world in worlds.items():
+            opponent = world.opponent.opponent
+            contests[world] = Contest(world.game, opponent, agent.kind, agent.spec, *rules)
+            try:
+                samples.append(traits_of(contests[world].new_agent(seed)))
+            except (UnfitGameError, MissingExtraError) as error:
+                # Playing only the games that suit it would flatter an agent.
+                is_one_game = setting.drawn and isinstance(error, UnfitGameError)
+                reason = f"{error} (in the game of seed {seed})" if is_one_game else str(error)
+                case["skipped"].append({"agent": agent.label, "reason": reason})
+                return None
+            except PobeError:
+                raise
+            except Exception:  # Each of its jobs will report this, while the others finish.
+                samples.append(traits_of(None))
+        owns_loop = any(traits.owns_loop for traits in samples)
+        versions = self._versions | (self._rl_versions if owns_loop else {})
         self.plan.record["versions"] |= versions
-        digests = (self._game_digests[case["game"]], rival.digest, player.digest)
         entrant = EntrantRecord(
-            agent=player.label,
-            key=Fingerprint((versions, digests, rules)).digest,
-            seeds=self._seeds[:rl_seeds] if traits.owns_loop else self._seeds,
-            privileged=traits.privileged,
-            pretrained=traits.pretrained,
+            agent=agent.label,
+            key=Fingerprint((versions, setting.first.digest, agent.digest, rules)).digest,
+            seeds=self._seeds[: self._rl_seeds] if owns_loop else self._seeds,
+            privileged=any(traits.privileged for traits in samples),
+            pretrained=any(traits.pretrained for traits in samples),
         )
+        if setting.drawn:
+            entrant["game_keys"] = {str(seed): world.digest for seed, world in worlds.items()}
         check_grid_size(len(self.plan.jobs) + len(entrant["seeds"]))
         for seed in entrant["seeds"]:
-            key = job_key(entrant, seed)
-            self.plan.jobs[key] = Job(key, contest, seed, traits.owns_loop)
+            key, contest = job_key(entrant, seed), contests[setting.drawn.get(seed, setting.first)]
+            self.plan.jobs[key] = Job(key, contest, seed, owns_loop)
         return entrant

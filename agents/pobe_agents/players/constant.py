@@ -7,6 +7,7 @@ import numpy as np
 from pobe_agents.engine.compiling import kernel
 from pobe_agents.engine.loop import Arena, play_rounds
 from pobe_agents.players.base import CompiledAgent
+from pobe_agents.players.fit import one_table
 from pobe_gym import Game, UnfitGameError, envelopes
 from pobe_gym.arrays import Floats
 from pobe_gym.games import GameLike
@@ -64,6 +65,7 @@ class MaximinPlayer(_ConstantPlayer):
 
     source = "von Neumann's minimax theorem"
     guarantee = "earns the game's value against any opponent"
+    requirements = (one_table,)
 
     def __init__(self, game: GameLike, seed: int | None = None) -> None:
         super().__init__(game, seed)

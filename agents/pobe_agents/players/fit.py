@@ -34,6 +34,11 @@ class Limit(NamedTuple):
             )
 
 
+def one_table(game: Game) -> object:
+    """The requirement that the rewards are the same in every row."""
+    return game.rewards
+
+
 def check_fit(kind: type, game: Game) -> None:
     """Raise `UnfitGameError` unless the game meets all of the class's `requirements`."""
     for requirement in getattr(kind, "requirements", ()):

@@ -14,7 +14,7 @@ from pobe_agents.players.approachability.target import (
     steer,
 )
 from pobe_agents.players.base import CompiledAgent
-from pobe_agents.players.fit import Limit, check_fit
+from pobe_agents.players.fit import Limit, check_fit, one_table
 from pobe_gym import Game
 from pobe_gym.arrays import Floats, Ints, record
 from pobe_gym.compiler import kernel, routine
@@ -102,7 +102,7 @@ class Algorithm1(CompiledAgent):
         "and otherwise the convex Bayes envelope (Theorem 3)"
     )
     commit, update, play = _commit, _update, _play
-    requirements = _WORK, _SIGNALS
+    requirements = one_table, _WORK, _SIGNALS
 
     def __init__(self, game: GameLike, seed: int | None = None, exponent: float = 2) -> None:
         super().__init__(game, seed)
@@ -218,7 +218,7 @@ class BlackwellPlayer(Algorithm1):
     guarantee = "attains the same envelope as Algorithm 1, with regret of order √T"
     privileged = True
     commit, update, play = commit_nothing, _steer_by_reward, _play_by_reward
-    requirements = _WORK._replace(most=2 * 10**7), _SIGNALS
+    requirements = one_table, _WORK._replace(most=2 * 10**7), _SIGNALS
 
     def __init__(self, game: GameLike, seed: int | None = None) -> None:
         super().__init__(game, seed, exponent=0)
