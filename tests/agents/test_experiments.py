@@ -456,6 +456,17 @@ def test_a_folder_of_format_1_opens_whole(tmp_path):
     pd.testing.assert_frame_equal(pd.read_csv(folder / "results.csv"), expected)
 
 
+def test_a_folder_of_format_2_opens_whole(tmp_path):
+    folder = shutil.copytree(Path(__file__).parent / "stored" / "format-2", tmp_path / "old")
+    expected, results = pd.read_csv(folder / "results.csv"), load_results(folder)
+    pd.testing.assert_frame_equal(results.table[expected.columns], expected)
+    assert [(case.delay, case.batch) for case in results.cases] == [(3, 2)] * 2
+    assert results.ranking.full_information_reward.notna().tolist() == [False, True]
+    assert results.actions.query("t == 12")["count"].sum() == 4 * 12
+    subprocess.run([*POBE, "report", str(folder)], check=True)
+    assert "apple_tasting against synthetic" in (folder / "report.html").read_text()
+
+
 def test_opening_results_runs_no_code_and_refuses_what_it_cannot_read(tmp_path):
     folder = shutil.copytree(Path(__file__).parent / "stored" / "format-1", tmp_path / "old")
     record = (folder / "experiment.json").read_text()

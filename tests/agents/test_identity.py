@@ -5,11 +5,14 @@ import os
 import subprocess
 import sys
 
+import pandas as pd
 import pytest
 
-from pobe_agents import compare
+from pobe_agents import AGENTS, compare
 from pobe_agents.experiments import sources
-from pobe_gym import InputError
+from pobe_agents.experiments.plan import make_plan
+from pobe_gym import InputError, load_game
+from pobe_gym.opponents import Dataset
 
 AGENT = """
 import dataclasses, enum, functools, json, logging, os, pathlib, threading, types
@@ -179,3 +182,50 @@ def test_an_edit_to_pobe_gym_itself(play, tmp_path, monkeypatch):
     assert play("uniform") == play("uniform")
     (ours / "rule.py").write_text("RATE = 2")
     assert_refused(play, "before pobe-gym's source changed", agent="uniform")
+
+
+class Configured:
+    def __init__(self, game, seed=None, parts=()): ...
+
+    def act(self):
+        return 0
+
+    def observe(self, action, signal): ...
+
+
+@pytest.mark.parametrize(
+    ("part", "name"), [("mine:Mine", "helper.py"), ("replay(path='config.json')", "config.json")]
+)
+def test_what_a_spec_within_an_agents_arguments_names(play, tmp_path, monkeypatch, part, name):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(AGENTS, "configured", Configured)
+
+    def keys():
+        forget_modules()
+        return set(make_plan("treatment", f"configured(parts={['a: b', part]})", "coin_flip").jobs)
+
+    before = keys()
+    assert keys() == before
+    (tmp_path / name).write_text('{"rate": 22}')
+    assert not keys() & before
+
+
+def test_budgets_stakes_and_delays_by_signal_are_part_of_a_runs_identity():
+    table = pd.DataFrame({"line": [1.0, 2.0], "fee": [3.0, 4.0], "paid": [0, 1]})
+    changes = [
+        ("loan", 0),
+        ("loan(budget={'lend': 0.1})", 0),
+        ("loan(budget={'lend': 0.2})", 0),
+        ("loan(gain='line')", 0),
+        ("loan(gain='fee')", 0),
+        ("loan(gain='2 * fee')", 0),
+        ("loan", {"repaid": 3}),
+        ("loan", {"default": 3}),
+        ("loan", {"default": [3, 4]}),
+    ]
+    keys = set()
+    for spec, delay in changes:
+        game = load_game(spec)
+        source = Dataset(game, table, outcome="paid")
+        keys |= set(make_plan([game], "uniform", [source], seeds=1, delay=delay).jobs)
+    assert len(keys) == len(changes)

@@ -2,8 +2,10 @@
 
 import inspect
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +14,7 @@ from pobe_gym.games.families import GameFamily
 from pobe_agents.experiments.files import Typed
 from pobe_agents.experiments.grid import Labelled
 from pobe_agents.experiments.identity import Fingerprint
+from pobe_agents.experiments.sources import is_library, package_of
 from pobe_agents.registry import AGENTS
 from pobe_agents.rl.adapters import as_entrant
 from pobe_agents.rl.opponent import as_opponent
@@ -155,8 +158,8 @@ class Participants:
         """An agent. A `path` argument counts by its file's content."""
         chosen, given = _apart(given)
         if isinstance(given, str | type):
-            named = self._spec(given) if isinstance(given, str) else given
-            spec, kind = AGENTS.choose(named, self._folder(given))
+            written = self._spec(given) if isinstance(given, str) else given
+            spec, kind = AGENTS.choose(written, self._folder(given))
         elif entrant := as_entrant(given):
             kind, spec = entrant
         else:
@@ -173,7 +176,8 @@ class Participants:
                 settings["path"] = Path(path).read_bytes()
                 if spec.name == "sb3":
                     spec.arguments["path"] = settings["path"]  # Workers then need no file.
-            digest = self._fingerprint(kind) + self._fingerprint(settings)
+            named = _named_in(list(spec.arguments.values()))
+            digest = "".join(map(self._fingerprint, (kind, settings, *named)))
             self._agents[label] = LoadedAgent(label, kind, spec, digest)
         return self._agents[label]
 
@@ -215,6 +219,20 @@ def _shortened(spec: str) -> str:
     if len(spec) <= _LONGEST_LABEL:
         return str(spec)
     return f"{spec.partition('(')[0][-40:]}(…) #{Fingerprint(str(spec)).digest[:6]}"
+
+
+def _named_in(argument: Any) -> Iterator[Any]:
+    """The user's code and files that specs within an agent's arguments name."""
+    if isinstance(argument, list | tuple):
+        for item in argument:
+            yield from _named_in(item)
+    elif isinstance(argument, str):
+        with suppress(InputError, ImportError, AttributeError, OSError):  # It is plain text.
+            spec = parse_spec(argument)
+            if ":" in spec.name and not is_library(package_of(spec.name.partition(":")[0])):
+                yield resolve_name(spec.name)
+            if isinstance(path := spec.arguments.get("path"), str):
+                yield Path(path).expanduser().read_bytes()
 
 
 def _is_same(first: object, second: object) -> bool:

@@ -30,6 +30,7 @@ _LIBRARIES = (
     "gymnasium",
     "numpy",
     "scipy",
+    "pandas",
     "numba",
     "highspy",
     "daqp",

@@ -15,6 +15,7 @@ import pobe_agents
 import pobe_gym
 
 OURS = {package.__name__: Path(package.__path__[0]) for package in (pobe_gym, pobe_agents)}
+_DECIDE_RESULTS = (".py", ".toml", ".json", ".npz", ".zip")  # Code, settings and trained models.
 
 
 def our_source() -> str:
@@ -27,7 +28,7 @@ def _source_files(folder: str) -> Iterator[os.DirEntry[str]]:
     for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
         if entry.is_dir() and entry.name != "__pycache__":
             yield from _source_files(entry.path)
-        elif entry.name.endswith((".py", ".toml")) and not entry.name.startswith("."):
+        elif entry.name.endswith(_DECIDE_RESULTS) and not entry.name.startswith("."):
             yield entry
 
 
