@@ -311,16 +311,15 @@ def assert_same_as_always_link_1(folder):
 
 
 def test_a_full_disk_loses_nothing(tmp_path, monkeypatch):
-    write = Path.write_bytes
+    replace = Path.replace
 
-    def cramped(path, content):
+    def cramped(draft, target):
         if len(finished(tmp_path)) == 2:
-            write(path, content[:10])
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-        return write(path, content)
+        return replace(draft, target)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Path, "write_bytes", cramped)
+        patch.setattr(Path, "replace", cramped)
         with pytest.raises(PobeError, match="No space left"):
             compare(agents=["convex"], out=tmp_path, **SMALL)
     assert (load_results(tmp_path).missing, list(tmp_path.rglob("*.partial"))) == (1, [])

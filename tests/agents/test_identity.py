@@ -211,7 +211,7 @@ def test_what_a_spec_within_an_agents_arguments_names(play, tmp_path, monkeypatc
 
 
 def test_budgets_stakes_and_delays_by_signal_are_part_of_a_runs_identity():
-    table = pd.DataFrame({"line": [1.0, 2.0], "fee": [3.0, 4.0], "paid": [0, 1]})
+    table = pd.DataFrame({"line": [1.0, 2.0], "fee": [3.0, 4.0], "paid": ["repaid", "default"]})
     changes = [
         ("loan", 0),
         ("loan(budget={'lend': 0.1})", 0),
