@@ -13,8 +13,6 @@ from pobe_agents.registry import AGENTS
 from pobe_gym import Game, UnfitGameError
 from pobe_gym.errors import MissingExtraError
 
-Requirement = Callable[[Game], object]
-
 
 class Limit(NamedTuple):
     """A requirement that a measure of the game is at most `most`.
@@ -32,6 +30,9 @@ class Limit(NamedTuple):
                 f"it takes at most {self.most:,} {self.what}, and the game has {size:,}; "
                 "certificate fits larger games"
             )
+
+
+Requirement = Limit | Callable[[Game], object]
 
 
 def one_table(game: Game) -> object:

@@ -1,7 +1,7 @@
 """Algorithm 1, the convex Bayes envelope player, and Blackwell's player."""
 
 import copy
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from pobe_agents.players.approachability.target import (
     steer,
 )
 from pobe_agents.players.base import CompiledAgent
-from pobe_agents.players.fit import Limit, check_fit, one_table
+from pobe_agents.players.fit import Limit, Requirement, one_table
 from pobe_gym import Game
 from pobe_gym.arrays import Floats, Ints, record
 from pobe_gym.compiler import kernel, routine
@@ -29,7 +29,7 @@ def _channels(game: Game) -> int:
 
 def _projection_work(game: Game) -> int:
     """Channels × actions × outcomes × the lesser of those two."""
-    return _channels(game) * game.rewards.size * min(game.rewards.shape)
+    return _channels(game) * game.rewards.size * min(game.n_actions, game.n_outcomes)
 
 
 def _dimensions(game: Game) -> int:
@@ -102,12 +102,11 @@ class Algorithm1(CompiledAgent):
         "and otherwise the convex Bayes envelope (Theorem 3)"
     )
     commit, update, play = _commit, _update, _play
-    requirements = one_table, _WORK, _SIGNALS
+    requirements: ClassVar[tuple[Requirement, ...]] = one_table, _WORK, _SIGNALS
 
     def __init__(self, game: GameLike, seed: int | None = None, exponent: float = 2) -> None:
         super().__init__(game, seed)
         game = self.game
-        check_fit(type(self), game)
         actions, signals = game.n_actions, game.n_signals
         self.exponent = as_number(exponent, "exponent", low=0, high=16)
         uniform = np.full(actions, 1 / actions)
