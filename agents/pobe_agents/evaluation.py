@@ -21,9 +21,8 @@ from pobe_agents.rl.layers import (
     frozen_statistics,
     is_sb3,
     layers,
-    was_normalised,
 )
-from pobe_agents.rl.policies import Sampler
+from pobe_agents.rl.model_episodes import model_policy, own_normaliser
 from pobe_agents.scoring.statistics import mean_and_margin
 from pobe_gym import Game, InputError, PartialMonitoringEnv, wrappers
 from pobe_gym.inputs.checks import as_count, shown
@@ -97,7 +96,7 @@ def evaluate(policy: Any, env: Any, episodes: int = 20, seed: int = 0) -> Evalua
     torch_seed = int(rng.integers(2**32))
     with (
         seeded_globals(torch_seed) if sys.modules.get("torch") else nullcontext(),
-        frozen_statistics(env, _own_normaliser(policy)),
+        frozen_statistics(env, own_normaliser(policy)),
     ):
         while len(rows) < episodes:
             rows += play(int(rng.integers(2**62)), episodes - len(rows))
@@ -113,56 +112,17 @@ def _player(policy: Any, env: Any, rng: np.random.Generator) -> _Player:
         hasattr(policy, m) for m in ("observe", "play_episode")
     ):
         return _agent_player(policy, env, rng)
-    if hasattr(policy, "predict"):
-        _check_spaces(policy, env)
-        seen = _normaliser(policy, env)
-
-        def sampled(seed: int, wanted: int) -> list[Scores]:
-            sample = Sampler(policy, rng)
-            act = sample.one if isinstance(env, gym.Env) else sample
-            return _play(lambda observation: act(seen(observation)), env, seed, wanted)
-
-        return sampled
-    if not callable(policy):
+    if not (hasattr(policy, "predict") or callable(policy)):
         raise InputError(f"a policy is a model, a function or an agent, not {shown(policy)}")
-    return lambda seed, wanted: _play(policy, env, seed, wanted)
 
+    def play(seed: int, wanted: int) -> list[Scores]:
+        episodes = start_episodes(env, seed, wanted)
+        act = model_policy(policy, env, rng) if hasattr(policy, "predict") else policy
+        while not episodes.is_over:
+            episodes.step(act(episodes.observations))
+        return episodes.scores()
 
-def _play(act: Callable[[Any], Any], env: Any, seed: int, wanted: int) -> list[Scores]:
-    episodes = start_episodes(env, seed, wanted)
-    while not episodes.is_over:
-        episodes.step(act(episodes.observations))
-    return episodes.scores()
-
-
-def _check_spaces(model: Any, env: Any) -> None:
-    if not is_sb3(model, "base_class", "BaseAlgorithm"):
-        return
-    for name in ("observation_space", "action_space"):
-        given = getattr(env, f"single_{name}" if isinstance(env, VectorEnv) else name)
-        if (trained := getattr(model, name)) != given:
-            raise InputError(
-                f"the model's {name} is {trained} and the environment's is {given}: "
-                "use the game and the wrappers that it was trained under"
-            )
-
-
-def _own_normaliser(model: Any) -> Any:
-    return getattr(model, "get_vec_normalize_env", lambda: None)()
-
-
-def _normaliser(model: Any, env: Any) -> Callable[[Any], Any]:
-    """What the model's own `VecNormalize` does to an observation, unless `env` has one."""
-    own = _own_normaliser(model)
-    if any(is_sb3(layer, "vec_env", "VecNormalize") for layer in layers(env)):
-        return lambda observation: observation
-    if own is None and was_normalised(model):
-        raise InputError(
-            "the model was trained under VecNormalize: wrap the environment with VecNormalize.load"
-        )
-    if own is not None and own.norm_obs and own.observation_space != model.observation_space:
-        raise InputError("the model was trained under VecNormalize: evaluate it on that stack")
-    return own.normalize_obs if own is not None else lambda observation: observation
+    return play
 
 
 def _agent_player(agent: Any, env: Any, rng: np.random.Generator) -> _Player:

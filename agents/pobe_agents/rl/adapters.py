@@ -12,6 +12,7 @@ from pobe_agents.rl.baselines import Baseline
 from pobe_agents.rl.layers import attribute, is_sb3, layers
 from pobe_agents.rl.observations import observation_of
 from pobe_agents.rl.saved import SavedModel, model_file
+from pobe_agents.rl.table_layout import context_space
 from pobe_gym import InputError
 from pobe_gym.games import GameLike
 from pobe_gym.inputs.specs import Spec
@@ -70,17 +71,27 @@ class ModelObject(SavedModel):
 
     Args:
         stages: Those wrappers, innermost first, each as a function of the environment inside it.
+        contexts: The space of its contexts beneath those wrappers, if it has any.
     """
 
     def __init__(
-        self, game: GameLike, seed: int | None = None, *, stages: Sequence[Any], **saved: Any
+        self,
+        game: GameLike,
+        seed: int | None = None,
+        *,
+        stages: Sequence[Any],
+        contexts: Any,
+        **saved: Any,
     ) -> None:
-        self._stages = stages
+        self._stages, self._context_space = stages, contexts
         super().__init__(game, seed, **saved)
 
     def _check_normaliser(self) -> None:
         if not self._stages:
             super()._check_normaliser()
+
+    def _contexts(self) -> Any:
+        return self._context_space
 
     def _as_trained(self, env: gym.Env[Any, Any]) -> gym.Env[Any, Any]:
         return _UnderStages(env, self._stages) if self._stages else env
@@ -110,6 +121,7 @@ def _snapshot(model: Any) -> dict[str, Any]:
         "privileged": env is not None and attribute(env, "reward_mode") == "true",
         "observation": observation,
         "stages": stages,
+        "contexts": context_space(model),
     }
 
 

@@ -12,6 +12,7 @@ from pobe_agents.engine.traits import traits_of
 from pobe_agents.rl.episodes import Episodes, Played
 from pobe_agents.rl.layers import each_copy
 from pobe_gym import InputError
+from pobe_gym.contexts.columns import Row
 from pobe_gym.envs.contexts import observation_space
 from pobe_gym.opponents import as_source
 
@@ -151,6 +152,12 @@ class _OneCopy(gym.Env[Any, int]):
         self.observation_space = observation_space(self.game, self._columns)
         self.action_space = gym.spaces.Discrete(self.game.n_actions)
         self.last_heard = -1, -1
+
+    @property
+    def context(self) -> Any:
+        """The coming row, or `None` if there is none or a wrapper has changed it."""
+        row = self._listener.context(each_copy(self._episodes.env, "context")[self._copy])
+        return row if isinstance(row, Row) else None
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None

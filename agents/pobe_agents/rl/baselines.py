@@ -11,6 +11,7 @@ from pobe_agents.rl.policies import play_frozen
 from pobe_agents.rl.recipes import Recipe
 from pobe_agents.rl.robust import robust_mix
 from pobe_agents.rl.saved import load_model, model_file
+from pobe_agents.rl.table_layout import context_space, in_layout
 from pobe_gym import InputError, load_game, make_opponent
 from pobe_gym.games import GameLike
 from pobe_gym.inputs.checks import as_count
@@ -95,7 +96,7 @@ class Baseline:
             raise InputError(f"the agent was made for {self.game}, not for {played}")
         if self.pretrained and self.model is None:
             self.train()
-        seed = self._next_seed()
+        seed, env = self._next_seed(), in_layout(env, context_space(self.model))
         with seeded_globals(seed):
             if self.pretrained:
                 play_frozen(self.model, observing(env, self.recipe.observation), horizon, self._rng)

@@ -6,7 +6,10 @@ from contextlib import contextmanager
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 from gymnasium.vector import VectorWrapper
+
+from pobe_gym.arrays import Bools
 
 
 def is_sb3(thing: object, module: str, name: str) -> bool:
@@ -60,6 +63,16 @@ def _by_copy(layer: Any, name: str) -> list[Any]:
     if name in ("last_heard", "last_played"):
         return list(zip(*(column.tolist() for column in value), strict=True))
     return list(value) if name == "context" and value else [value] * layer.num_envs
+
+
+def action_masks(env: Any) -> Bools:
+    """Which actions each copy's budget allows in the coming round, (N, A)."""
+    if isinstance(env, gym.Env):
+        return np.array([env.get_wrapper_attr("action_masks")()])
+    if not isinstance(env, VectorEnv):
+        return np.array(env.env_method("action_masks"))
+    inner: Any = env.unwrapped
+    return np.array(inner.call("action_masks") if hasattr(inner, "call") else inner.action_masks())
 
 
 @contextmanager

@@ -1,11 +1,12 @@
 """Draw actions from a frozen policy."""
 
+import inspect
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
-from pobe_agents.rl.layers import is_sb3
+from pobe_agents.rl.layers import action_masks, is_sb3
 from pobe_gym.arrays import Ints
 
 
@@ -14,11 +15,12 @@ class Sampler:
 
     It carries a recurrent policy's state. DQN's own `predict` tosses one exploration coin for
     the whole batch; here each copy tosses its own. A model that was trained without contexts
-    plays a table without them.
+    plays a table without them. One that takes `action_masks` gets those of `env`.
     """
 
-    def __init__(self, model: Any, rng: np.random.Generator) -> None:
-        self._model, self._rng = model, rng
+    def __init__(self, model: Any, rng: np.random.Generator, env: Any) -> None:
+        self._model, self._rng, self._env = model, rng, env
+        self._is_masked = "action_masks" in inspect.signature(model.predict).parameters
         self._state: Any = None
         self._is_plain = _is_plain(model)
         space = getattr(model, "observation_space", None)
@@ -39,6 +41,7 @@ class Sampler:
             state=self._state,
             episode_start=starts,
             deterministic=exploration is not None,
+            **({"action_masks": action_masks(self._env)} if self._is_masked else {}),
         )
         if exploration is not None:
             wandering = self._rng.integers(model.action_space.n, size=count)
@@ -88,7 +91,7 @@ def _drawn(policy: Any, observations: Any) -> Ints:
 
 def play_frozen(model: Any, env: Any, horizon: int, rng: np.random.Generator) -> None:
     """Take `horizon` sampled steps in one environment."""
-    sample = Sampler(model, rng)
+    sample = Sampler(model, rng, env)
     observation, _ = env.reset()
     for _ in range(horizon):
         observation = env.step(int(sample.one(observation)))[0]

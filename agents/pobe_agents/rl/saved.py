@@ -14,6 +14,7 @@ from pobe_agents.rl.layers import was_normalised
 from pobe_agents.rl.observations import observation_of, observing
 from pobe_agents.rl.policies import play_frozen
 from pobe_agents.rl.recipes import ALGORITHMS
+from pobe_agents.rl.table_layout import context_space, in_layout
 from pobe_gym import Game, InputError, PartialMonitoringEnv, UnfitGameError, load_game
 from pobe_gym.games import GameLike
 from pobe_gym.inputs.checks import as_choice
@@ -46,7 +47,8 @@ class SavedModel:
     """A saved model, frozen. Loading it runs its pickled code (rl extra).
 
     It samples its actions, on the game and under the observation wrapper that it was trained
-    with. Both are read from the file.
+    with. Both are read from the file. So is the order of its table's columns and words, into which
+    another table's rows are rearranged.
 
     Args:
         path: The zip file, from `pobe train` or from `model.save`; or its bytes.
@@ -146,13 +148,17 @@ class SavedModel:
         )
 
     def _wrapped(self, env: gym.Env[Any, Any]) -> Any:
-        wrapped = self._as_trained(observing(env, self.observation))
+        wrapped = self._as_trained(observing(in_layout(env, self._contexts()), self.observation))
         if wrapped.observation_space != self.model.observation_space:
             raise UnfitGameError(
                 f"{self._where} was trained on other observations than {self.observation} gives "
                 "here; ppo fits any game"
             )
         return wrapped
+
+    def _contexts(self) -> Any:
+        """The space of the contexts that the model was trained on, if any."""
+        return context_space(self.model)
 
     def _as_trained(self, env: gym.Env[Any, Any]) -> gym.Env[Any, Any]:
         """`env` with whatever else stood between the observation wrapper and the model."""

@@ -11,9 +11,9 @@ from pobe_agents.rl.global_state import seeded_globals
 from pobe_agents.rl.joined_vec_env import JoinedVecEnv
 from pobe_agents.rl.recipes import Recipe
 from pobe_agents.rl.vec_env import Sb3VecEnv
-from pobe_gym import Game
+from pobe_gym import Game, InputError
 from pobe_gym.envs import PartialMonitoringVectorEnv
-from pobe_gym.opponents import OpponentLike
+from pobe_gym.opponents import OpponentLike, as_source
 
 _SHORTEST = 40  # rounds of an episode
 
@@ -112,6 +112,12 @@ def pretrain(
         )
         for opponent, share in groups
     ]
+    tables = [as_source(world.opponent).columns for world in worlds]
+    if len({repr(columns and columns.layout) for columns in tables}) > 1:
+        raise InputError(
+            "the training opponents differ in their columns or in the order of their words: "
+            "join their tables into one"
+        )
     env = JoinedVecEnv([Sb3VecEnv(recipe.prepared(world, game)) for world in worlds])
     with seeded_globals(seed):
         model = recipe.new_model(env, game, seed)

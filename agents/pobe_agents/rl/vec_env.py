@@ -10,7 +10,7 @@ from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
 from pobe_agents.rl.episodes import autoreset_mode
-from pobe_agents.rl.layers import layers
+from pobe_agents.rl.layers import action_masks, each_copy, layers
 from pobe_gym import InputError
 
 
@@ -88,6 +88,9 @@ class Sb3VecEnv(VecEnv):
                 raise AttributeError(f"the copies have no attribute {attr_name!r}")
             values = owner.call("get_wrapper_attr", attr_name)
             return [values[copy] for copy in chosen]
+        if attr_name == "game":
+            games = each_copy(self.vector_env, "game")
+            return [games[copy] for copy in chosen]
         return [getattr(owner, attr_name) for _ in chosen]
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
@@ -113,6 +116,9 @@ class Sb3VecEnv(VecEnv):
         owner = self._owner(method_name)
         if isinstance(owner, SyncVectorEnv):
             return [method(*args, **kwargs) for method in self.get_attr(method_name, indices)]
+        if method_name == "action_masks":
+            masks = action_masks(self.vector_env)
+            return [masks[copy] for copy in self._get_indices(indices)]
         self._require_all(indices)
         if isinstance(owner, AsyncVectorEnv):
             return list(owner.call(method_name, *args, **kwargs))
