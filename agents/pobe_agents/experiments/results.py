@@ -31,7 +31,8 @@ class Results(FinishedRuns):
     """What `compare` and `load_results` return.
 
     Rankings, summaries and plots use the seeds that all agents of a case ran. A `metric` is a
-    score's column in `table`, and by default the one that decides the ranking.
+    score's column in `table`, and by default the one that decides the ranking. An argument
+    that varies among the specs is a column of each table too.
 
     Attributes:
         record: The experiment: its cases, the games' matrices and library versions.
@@ -49,7 +50,8 @@ class Results(FinishedRuns):
     @cached_property
     def ranking(self) -> "DataFrame":
         """One row per case and agent: final means, with `low` and `high` around the ranked one."""
-        return _frame([_case_labels(case) | row for case in self.cases for row in case.rows()])
+        rows = [_case_labels(case) | row for case in self.cases for row in case.rows()]
+        return self._with_sweeps(_frame(rows))
 
     @cached_property
     def actions(self) -> "DataFrame":
@@ -108,7 +110,7 @@ class Results(FinishedRuns):
             named = {entrant.agent: entrant for entrant in case.entrants}
             if first in named and second in named:
                 rows.append(_case_labels(case) | named[first].difference(named[second], column))
-        return _frame(rows)
+        return self._with_sweeps(_frame(rows))
 
     def summary(self, metric: str | None = None, *, pool: bool | str = False) -> "DataFrame":
         """A row for each case and agent, best first, with the statistics of the final `metric`.
@@ -125,7 +127,24 @@ class Results(FinishedRuns):
             pooled = {"game", "opponent"} if pool else set()
         else:
             pooled = _POOLS[as_choice(pool, "pool", _POOLS)]
-        return _frame(summary_rows(self.cases, self._metric(metric, self.cases), pooled), COLUMNS)
+        rows = summary_rows(self.cases, self._metric(metric, self.cases), pooled)
+        return self._with_sweeps(_frame(rows, COLUMNS))
+
+    def exponents(self, metric: str = "pobe_regret") -> "DataFrame":
+        """For each case and agent, the `exponent` α with which the mean regret grew like t^α.
+
+        It is the slope of log regret on log t from a hundredth of the run to its end, and NaN
+        unless the mean regret is positive throughout. `low` and `high` are a 95% bootstrap interval
+        over the seeds. It describes these runs, and is no estimate of the worst-case rate.
+        """
+        regrets = [score for score in SCORES if score.endswith("regret")]
+        metric = self._metric(as_choice(metric, "metric", regrets), self.cases)
+        rows = [
+            _case_labels(case) | {"agent": entrant.agent} | entrant.exponent(metric)
+            for case in self.cases
+            for entrant in case.common.entrants
+        ]
+        return self._with_sweeps(_frame(rows))
 
     def latex(
         self, metric: str | None = None, labels: Labels = None, *, escape: bool = True
@@ -144,6 +163,7 @@ class Results(FinishedRuns):
         metric: str | None = None,
         labels: Labels = None,
         *,
+        x: str | None = None,
         game: str | None = None,
         opponent: str | None = None,
         ax: "Axes | None" = None,
@@ -153,18 +173,29 @@ class Results(FinishedRuns):
         Args:
             metric: A score, or "actions" for how often each agent played each action.
             labels: The agents' names in the legend: a mapping, or a list in the order given.
+            x: A swept argument. The plot then shows the final `metric` against it, in all cases.
             game: With `opponent`, which case to draw, if there are several.
             opponent: See `game`.
             ax: The axes to draw on; by default a new figure, one column of a paper wide.
         """
         from pobe_agents.report.plots import plot_case  # Matplotlib is slow to import.
+        from pobe_agents.report.sweep_plot import plot_sweep
 
-        cases = [case for case in self.only(games=game, opponents=opponent).cases if case.entrants]
+        chosen = self.only(games=game, opponents=opponent)
+        cases = chosen.ranked_cases
+        if x is not None:
+            if not chosen.sweeps:
+                raise InputError(f"x={shown(x)} needs an argument that varies among these specs")
+            x, metric = as_choice(x, "swept argument", chosen.sweeps), self._metric(metric, cases)
+            return plot_sweep(chosen, x, metric, self._labels(labels), ax)
         if len(cases) != 1:
             choices = shown([(case.game, case.opponent) for case in cases or self.cases])
             raise InputError(f"a plot shows one case: choose game= and opponent= from {choices}")
         metric = metric if metric == "actions" else self._metric(metric, cases)
         return plot_case(self, cases[0].common, metric, self._labels(labels), ax)
+
+    def _with_sweeps(self, table: "DataFrame") -> "DataFrame":
+        return table.assign(**self.swept_columns(table))
 
     def _metric(self, metric: str | None, cases: list[Case]) -> str:
         if metric is None:

@@ -15,10 +15,10 @@ def write_outputs(folder: Path, findings: FinishedRuns, *, report: bool) -> None
     write_whole(folder / "results.csv", csv_text(findings.columns()))
     if not report:
         return
-    from pobe_agents.report.page import Report  # Matplotlib is slow to import.
+    from pobe_agents.report.page import report_files  # Matplotlib is slow to import.
 
     written = set()
-    for name, content in Report(findings).files(findings):
+    for name, content in report_files(findings):
         write_whole(folder / name, content)
         written.add(name)
     # A case's exports under its former number go, once cases have been added before it.

@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from pobe_agents.report.plots import draw_actions, draw_curves, legend_name
+from pobe_agents.report.plots import REFERENCE_GREYS, draw_actions, draw_curves, legend_name
 from pobe_agents.report.signal_paths import can_draw_paths, draw_paths
 from pobe_agents.report.style import SETTINGS, Styles, in_full, in_powers, label
-from pobe_agents.scoring.cases import SCORES, Case
+from pobe_agents.scoring.cases import REFERENCES, SCORES, Case
 from pobe_agents.scoring.statistics import mean_and_margin
 from pobe_gym import Game, envelopes
 
@@ -38,13 +38,13 @@ def case_figure(case: Case, game: Game, styles: Styles, slope: float | None) -> 
         lines = draw_curves(axes := panel(0, 0.08, 0.48), case, case.metric, styles)
         title = SCORES[case.metric]
         axes.set_title(f"{title[0].upper()}{title[1:]}, with 95% bands")
-        if case.has_contexts:
+        if case.metric == "avg_reward":
             draw_curves(axes := panel(0, 0.58, 0.98), case, "bayes_regret", styles)
             axes.axhline(0, color="grey", linewidth=0.6)
             axes.set_title("Regret against the best constant action")
         else:
             _draw_growth(panel(0, 0.58, 0.98), case, styles, slope)
-        with_paths = can_draw_paths(case, game) and not case.has_contexts
+        with_paths = case.metric == "pobe_regret" and not case.redraw and can_draw_paths(case, game)
         _draw_levels(panel(1, 0.19, 0.48 if with_paths else 0.8), case, game, styles)
         if with_paths:
             draw_paths(panel(1, 0.58, 0.98), case, game, styles)
@@ -78,27 +78,36 @@ def _draw_growth(axes: Axes, case: Case, styles: Styles, slope: float | None) ->
     if slope:
         t = np.array([max(1, case.horizon / 100), case.horizon])
         guide = axes.plot(t, min(finals) * (t / t[1]) ** slope, color="grey", lw=4, alpha=0.35)
-        axes.legend(guide, [f"slope {slope:.2g}, the best worst-case rate"], loc="upper left")
+        axes.legend(
+            guide, [f"theory, against the worst opponent: slope {slope:.2g}"], loc="upper left"
+        )
     in_powers(axes.xaxis)
     in_powers(axes.yaxis)
 
 
 def _draw_levels(axes: Axes, case: Case, game: Game, styles: Styles) -> None:
-    marks = {}
+    marks, has_envelopes = {}, case.metric == "pobe_regret"
     for row, entrant in enumerate(case.entrants):
         rewards = entrant.finals("avg_reward")
-        for name, (marker, size) in _ENVELOPE_MARKS.items():
-            regret = entrant.finals(f"{name.lower()}_regret")
-            level = (rewards + regret / case.horizon).mean()
+        for name, (marker, size) in _ENVELOPE_MARKS.items() if has_envelopes else ():
+            level = (rewards + entrant.finals(f"{name.lower()}_regret") / case.horizon).mean()
             if np.isfinite(level):
                 look: dict[str, Any] = {"marker": marker, "ms": size, "mfc": "none", "ls": ""}
                 (marks[name],) = axes.plot(level, row, color="#444444", **look)
         mean, margin = mean_and_margin(rewards)
         axes.errorbar(mean, row, xerr=margin, fmt="o", color=styles[entrant.agent]["color"], ms=5)
-    marks["value"] = axes.axvline(envelopes.value(game), color="grey", linestyle=":")
+    if has_envelopes and not case.redraw:
+        marks["value"] = axes.axvline(envelopes.value(game), color="grey", linestyle=":")
+    for name, curves in case.references.items():
+        marks[REFERENCES[name]] = axes.axvline(
+            curves[:, -1].mean(), color=REFERENCE_GREYS[name], lw=3
+        )
     count = len(case.entrants)
     axes.set_yticks(range(count), [label(entrant.agent, 26) for entrant in case.entrants])
-    axes.set(title="Average reward (dots) and envelopes", xlabel="true reward per round")
+    axes.set(
+        title="Average reward" + " (dots) and envelopes" * has_envelopes,
+        xlabel="true reward per round",
+    )
     in_full(axes.xaxis, ticks=4)
     axes.set_ylim(count - 0.4, -1.1 - count / 14)
     spacing = {"columnspacing": 0.6, "handletextpad": 0.2, "handlelength": 1.4, "borderpad": 0}

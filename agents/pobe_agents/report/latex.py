@@ -15,6 +15,7 @@ from pobe_gym.inputs.checks import printable
 # In \footnotesize, on the 345 by 550 points of the article class.
 _LETTERS_ACROSS, _LINES_DOWN = 82, 50
 _COLUMN_GAP, _NAME_LETTERS, _EM_PER_LETTER = 2, 28, 0.48
+_LONGEST_NAME = 100
 _BREAK = re.compile(r"(?<=[(/= ])")
 _LATEX = str.maketrans(
     {
@@ -46,7 +47,12 @@ def _line(cells: list[str]) -> str:
 def ranking_table(title: str, groups: dict[str, list[dict[str, str]]]) -> str:
     """A case's ranking as a `booktabs` tabular, with a block for each group of agents."""
     headings = list(next(iter(groups.values()))[0])[1:4]  # A paper has no room for the rest.
-    lines = [f"% {title}", r"\begin{tabular}{lrr}", r"\toprule", _line([*map(escaped, headings)])]
+    lines = [
+        f"% {title}. Means with 95% margins.",
+        r"\begin{tabular}{lrr}",
+        r"\toprule",
+        _line([*map(escaped, headings)]),
+    ]
     for group, rows in groups.items():
         lines.append(r"\midrule")
         if len(groups) > 1 or group != GROUPS[0]:
@@ -65,14 +71,17 @@ def across_cases(
 ) -> str:
     """One table of all cases and agents, cut into blocks of columns that fit across the page."""
 
+    def shown(part: str) -> str:
+        return labels.get(part, printable(part, _LONGEST_NAME))
+
     def name(*parts: str, mark: str = "") -> _Cell:
         latex = ", ".join(
-            labels[part] if part in labels and not escape else escaped(labels.get(part, part))
+            labels[part] if part in labels and not escape else escaped(shown(part))
             for part in parts
         )
-        return _Cell(latex + escaped(mark), ", ".join(labels.get(part, part) for part in parts))
+        return _Cell(latex + escaped(mark), ", ".join(map(shown, parts)))
 
-    cases = [case.common for case in results.cases if case.entrants]
+    cases = [case.common for case in results.ranked_cases]
     columns = [_case_cells(case, results.games[case.game], metric) for case in cases]
     agents = [agent for agent in results.agents if any(agent in column for column in columns)]
     apart = {e.agent for case in cases for e in case.entrants if e.group != GROUPS[0]}

@@ -1,6 +1,7 @@
 """`report.html`, and each case's figure and table."""
 
 import base64
+import math
 import re
 from collections.abc import Iterator
 from functools import lru_cache
@@ -15,10 +16,10 @@ from pobe_agents.report.number_format import number
 from pobe_agents.report.ranking_text import (
     ScoreFormat,
     case_title,
+    conclusion,
     conditions,
     notes,
     ranking_cells,
-    seed_caption,
 )
 from pobe_agents.report.style import exported, line_styles
 from pobe_agents.scoring.cases import GROUPS, REFERENCES, SCORES, Case
@@ -30,72 +31,49 @@ from pobe_gym.inputs.checks import printable
 _CLASSIFIED_ACTIONS = 30
 
 
-class _Drawing(NamedTuple):
-    """One of a case's views, drawn."""
+class _Section(NamedTuple):
+    """One case of the page."""
 
-    view: Case
-    suffix: str
-    caption: str
-    slope: float | None
+    case: Case
     groups: dict[str, list[dict[str, str]]]
     svg: bytes
-    pdf: bytes
 
 
-class Report:
-    """The report of an experiment, whose finished cases may be drawn ahead of the rest."""
-
-    def __init__(self, planned: FinishedRuns) -> None:
-        self._games, self._styles = planned.games, line_styles(planned.agents)
-        self._drawn: dict[tuple[str, str], list[_Drawing]] = {}
-
-    def draw(self, case: Case) -> list[_Drawing]:
-        """Draw a case that will get no more runs, unless that is done."""
-        if (case.game, case.opponent) not in self._drawn:
-            game = self._games[case.game]
-            slope = None if case.has_contexts else _best_rate(game)
-            self._drawn[case.game, case.opponent] = [
-                _Drawing(
-                    view,
-                    suffix="" if view is case.common else "-all-seeds",
-                    caption=f"{conditions(case)}, {seed_caption(case, view)}",
-                    slope=slope,
-                    groups=_ranking_groups(view, game),
-                    svg=exported(figure := case_figure(view, game, self._styles, slope), "svg"),
-                    pdf=exported(figure, "pdf"),
-                )
-                for view in case.views
-            ]
-        return self._drawn[case.game, case.opponent]
-
-    def files(self, results: FinishedRuns) -> Iterator[tuple[str, str | bytes]]:
-        """The path and content of each export, and last of the self-contained page."""
-        sections = {}
-        for place, case in enumerate((case for case in results.cases if case.entrants), 1):
-            words = re.sub(r"[^a-z0-9]+", "-", f"{case.game[-30:]} {case.opponent[:30]}".lower())
-            for drawing in self.draw(case):
-                sections[stem := f"{place:02}-{words.strip('-')}{drawing.suffix}"] = drawing
-                title = f"{case_title(case)}: {drawing.caption}"
-                yield f"figures/{stem}.svg", drawing.svg
-                yield f"figures/{stem}.pdf", drawing.pdf
-                yield f"tables/{stem}.tex", ranking_table(title, drawing.groups)
-        yield "report.html", _page(results, sections)
+def report_files(results: FinishedRuns) -> Iterator[tuple[str, str | bytes]]:
+    """The path and content of each export, and last of the self-contained page."""
+    sections, styles = {}, line_styles(results.agents)
+    for place, case in enumerate(results.ranked_cases, 1):
+        words = re.sub(r"[^a-z0-9]+", "-", f"{case.game[-30:]} {case.opponent[:30]}".lower())
+        stem, game = f"{place:02}-{words.strip('-')}", results.games[case.game]
+        has_rate = case.metric == "pobe_regret" and not case.redraw
+        figure = case_figure(case.common, game, styles, _best_rate(game) if has_rate else None)
+        section = _Section(case.common, _ranking_groups(case, game), exported(figure, "svg"))
+        sections[stem], title = section, f"{case_title(case)}: {conditions(case)}"
+        yield f"figures/{stem}.svg", section.svg
+        yield f"figures/{stem}.pdf", exported(figure, "pdf")
+        yield f"tables/{stem}.tex", ranking_table(title, section.groups)
+    yield "report.html", _page(results, sections)
 
 
-def _page(results: FinishedRuns, sections: dict[str, _Drawing]) -> str:
+def _page(results: FinishedRuns, sections: dict[str, _Section]) -> str:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
-    templates.filters |= {"printable": printable, "number": number, "case_title": case_title}
+    templates.filters |= {
+        "printable": printable,
+        "conditions": conditions,
+        "case_title": case_title,
+    }
     templates.filters["base64"] = lambda picture: base64.b64encode(picture).decode()
-    views = {stem: drawing.view for stem, drawing in sections.items()}
+    views = {stem: section.case for stem, section in sections.items()}
     metrics = dict.fromkeys(view.metric for view in views.values())
     return templates.get_template("report.html.jinja").render(
         results=results,
         sections=sections,
         overviews=[_overview(results, views, metric) for metric in metrics],
+        conclusion=conclusion(results),
         notes=notes(results),
         fit_decades=FIT_DECADES,
     )
@@ -107,16 +85,31 @@ def _best_rate(game: Game) -> float | None:
     return best_pobe_exponent(game) if game.n_actions <= _CLASSIFIED_ACTIONS else None
 
 
-def _ranking_groups(view: Case, game: Game) -> dict[str, list[dict[str, str]]]:
+def _ranking_groups(case: Case, game: Game) -> dict[str, list[dict[str, str]]]:
     """The terminal's columns, and those that only the page has room for."""
-    groups = ranking_cells(view, game)
-    rows = iter(view.rows())
+    groups, written = ranking_cells(case, game), ScoreFormat(case.common, game, case.metric)
+    ranked = zip(case.common.entrants, case.rows(), strict=True)
+    in_full = {entrant.agent: entrant.finals(case.metric) for entrant in case.entrants}
+    has_more_seeds = max(map(len, in_full.values())) > len(case.seeds)
+    headings = ["on all its seeds"] * has_more_seeds + ["growth"] * (case.metric == "pobe_regret")
     for cells in (cells for lines in groups.values() for cells in lines):
-        row = next(rows) if cells["rank"] else None
-        if not view.has_contexts:
-            cells["exponent"] = number(row["exponent"], 2) if row else ""
-        cells["µs per round"] = number(1e6 * row["seconds_per_round"], 2) if row else ""
+        extra = {}
+        if cells["rank"]:
+            entrant, row = next(ranked)
+            finals = in_full[entrant.agent]
+            extra = {
+                "on all its seeds": f"{written.mean(finals)} ({len(finals)})",
+                "growth": _growth(**entrant.exponent("pobe_regret")),
+                "µs per round": number(1e6 * row["seconds_per_round"], 2),
+            }
+        cells |= {heading: extra.get(heading, "") for heading in [*headings, "µs per round"]}
     return groups
+
+
+def _growth(exponent: float, low: float, high: float) -> str:
+    if math.isnan(exponent):
+        return "–"
+    return f"{exponent:z.2f}" + (f" [{low:z.2f}, {high:z.2f}]" if high - low > 0.005 else "")
 
 
 def _overview(results: FinishedRuns, views: dict[str, Case], metric: str) -> dict[str, Any]:

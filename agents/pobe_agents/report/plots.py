@@ -21,7 +21,7 @@ _COLUMN_INCHES, _AXES_INCHES, _LEGEND_ROW_INCHES = 3.25, 2.2, 0.145
 _LEGEND_LETTERS = 58
 _NAMED_ACTIONS = 6
 _STRIP = 0.8
-_REFERENCE_GREYS = dict(zip(REFERENCES, ("#d0d0d0", "#909090"), strict=True))
+REFERENCE_GREYS = dict(zip(REFERENCES, ("#d0d0d0", "#909090"), strict=True))
 
 
 def plot_case(
@@ -100,7 +100,7 @@ def draw_curves(axes: Axes, case: Case, metric: str, styles: Styles) -> dict[str
             t, mean, linewidth=1.2, markevery=marked, markersize=4, markeredgewidth=0.8, **style
         )
     for name, curves in case.references.items() if is_average else ():
-        t, mean, grey = case.entrants[0].t, curves.mean(axis=0), _REFERENCE_GREYS[name]
+        t, mean, grey = case.entrants[0].t, curves.mean(axis=0), REFERENCE_GREYS[name]
         (lines[REFERENCES[name]],) = axes.plot(t, mean, lw=3, color=grey, zorder=1.5)
         settled.append(mean[t >= start])
     if is_average:  # It settles, so early rounds need the room; but not the first, which are noise.

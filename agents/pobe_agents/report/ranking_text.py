@@ -1,7 +1,7 @@
 """The words and numbers that the terminal, the page and the LaTeX tables share."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 import numpy as np
 
@@ -10,10 +10,11 @@ from pobe_agents.scoring.cases import REFERENCES, SCORES, Case, Entrant, loss_si
 from pobe_agents.scoring.finished_runs import FinishedRuns
 from pobe_agents.scoring.statistics import mean_and_margin
 from pobe_gym import Game
+from pobe_gym.arrays import Floats
 from pobe_gym.inputs.checks import printable
 from pobe_gym.inputs.delays import delay_in_words
 
-BEHIND = "behind the first [95%]"
+BEHIND = "behind the first"
 
 
 class ScoreFormat:
@@ -25,7 +26,8 @@ class ScoreFormat:
         gaps = [gap for gap in np.diff(means) if gap > self._noise]
         self._step, self._decimals = sum(gaps), None
         if metric.endswith("reward"):  # These share their leading digits, so they are aligned.
-            sizes = [game.reward_span / 2000, np.abs(means).max() / 2000, *gaps]
+            span = 0 if game.stakes else game.reward_span
+            sizes = [span / 2000, np.abs(means).max() / 2000, *gaps]
             self._step = min((size for size in sizes if size > self._noise), default=1)
             if self._step > 1e-9 and np.abs(means).max() < 10**MOST_DIGITS:
                 self._decimals = max(0, -first_place(self._step))
@@ -41,10 +43,13 @@ class ScoreFormat:
         """The half-width of an interval."""
         return number(0 if margin <= self._noise else margin, 2)
 
-    def interval(self, middle: float, margin: float) -> str:
-        """A figure and its interval, as "12.3 [10.1, 14.5]"; alone, if all seeds agree."""
-        low, text, high = (self.number(middle + side * margin, margin) for side in (-1, 0, 1))
-        return f"{text} [{low}, {high}]" if margin > self._noise else self.number(middle)
+    def mean(self, samples: Floats) -> str:
+        """Their mean and its 95% margin, as "12.3 ± 2.2"; the mean alone, if all seeds agree."""
+        middle, margin = map(float, mean_and_margin(samples))
+        if not margin > self._noise:
+            return self.number(middle)
+        shown = self.margin(margin) if self._decimals is None else self.number(margin)
+        return f"{self.number(middle, margin)} ± {shown}"
 
 
 def counted(count: int, noun: str) -> str:
@@ -58,7 +63,7 @@ def case_title(case: Case, width: int = 70) -> str:
 
 
 def conditions(case: Case) -> str:
-    """How long a case's runs are, and when their signals come."""
+    """How long a case's runs are, when their signals come, and how many seeds all agents ran."""
     parts = [counted(case.horizon, "round")]
     if case.delay:
         parts.append(delay_in_words(case.delay))
@@ -66,40 +71,69 @@ def conditions(case: Case) -> str:
         parts.append(f"signals in batches of {case.batch:,}")
     if case.redraw:
         parts.append("a new game for each seed")
-    return ", ".join(parts)
+    return ", ".join([*parts, f"on {counted(len(case.seeds), 'seed')}"])
 
 
-def seed_caption(case: Case, view: Case) -> str:
-    """Which seeds one of a case's views rests on."""
-    if view is case.common and len(case.views) > 1:
-        return f"on the {counted(len(view.seeds), 'seed')} that all agents ran"
-    return f"on {counted(len(view.seeds), 'seed')}"
-
-
-def ranking_cells(view: Case, game: Game) -> dict[str, list[dict[str, str]]]:
+def ranking_cells(case: Case, game: Game) -> dict[str, list[dict[str, str]]]:
     """A ranking as text: for each group of agents its rows, each by column heading."""
-    scale, rewards = ScoreFormat(view, game, view.metric), ScoreFormat(view, game, "avg_reward")
+    case, metric = case.common, case.metric
+    written = {score: ScoreFormat(case, game, score) for score in SCORES}
     leaders: dict[str, Entrant] = {}
     groups: dict[str, list[dict[str, str]]] = {}
-    for entrant, row in zip(view.common.entrants, view.rows(), strict=True):
-        leader, finals = leaders.setdefault(entrant.group, entrant), entrant.finals(view.metric)
-        gaps = loss_sign(view.metric) * (finals - leader.finals(view.metric))
+    for entrant, row in zip(case.entrants, case.rows(), strict=True):
+        leader, finals = leaders.setdefault(entrant.group, entrant), entrant.finals(metric)
+        gaps = loss_sign(metric) * (finals - leader.finals(metric))
         cells = {
             "rank": str(row["rank"]),
             "agent": printable(entrant.agent),
-            f"{SCORES[view.metric]} [95%]": scale.interval(*map(float, mean_and_margin(finals))),
-            BEHIND: "–"
-            if leader is entrant
-            else scale.interval(*map(float, mean_and_margin(gaps))),
+            SCORES[metric]: written[metric].mean(finals),
+            BEHIND: "–" if leader is entrant else written[metric].mean(gaps),
         }
-        if view.metric != "avg_reward":
-            cells["true reward"] = rewards.number(row["avg_reward"])
-        groups.setdefault(entrant.group, []).append(cells)
-    for name, curves in view.references.items():
-        figure = scale.interval(*map(float, mean_and_margin(curves[:, -1])))
+        if all(other.has("pseudo_regret") for other in case.entrants):
+            cells["pseudo-regret"] = written["pseudo_regret"].number(row["pseudo_regret"])
+        if metric != "avg_reward":
+            cells["true reward"] = written["avg_reward"].number(row["avg_reward"])
+        groups.setdefault(entrant.group, []).append(cells | _budget_cells(entrant, game))
+    for name, curves in case.references.items():
         rows = next(iter(groups.values()))
-        rows.append(dict(zip(rows[0], ("", REFERENCES[name], figure, ""), strict=True)))
+        cells = {"agent": REFERENCES[name], SCORES[metric]: written[metric].mean(curves[:, -1])}
+        rows.append(dict.fromkeys(rows[0], "") | cells)
     return groups
+
+
+def _budget_cells(entrant: Entrant, game: Game) -> dict[str, str]:
+    """For each action that has a budget, the share of the rounds in which it was taken."""
+    if not game.has_budget:
+        return {}
+    used = entrant.curves("action_counts")[:, -1].mean(axis=0) / entrant.t[-1]
+    return {
+        f"{printable(name, 20)} (of {100 * share:.3g}%)": f"{100 * spent:.3g}%"
+        for name, share, spent in zip(game.action_names, game.budget, used, strict=True)
+        if np.isfinite(share)
+    }
+
+
+def conclusion(results: FinishedRuns) -> str:
+    """A sentence on who is ahead, and whether the intervals bear that out."""
+    cases = [case for case in results.ranked_cases if len(case.first_group) > 1]
+    if not cases:
+        return ""
+    firsts = Counter(entrant.agent for case in cases for entrant in case.tied_for_first)
+    agent, wins = firsts.most_common(1)[0]
+    clear = sum(agent in [e.agent for e in case.clear_leaders(case.metric)] for case in cases)
+    if len(cases) > 1:
+        return printable(
+            f"{agent} has the best mean in {wins} of the {len(cases)} cases. In {clear} of them "
+            "its lead is clear: the 95% intervals show that it is more than chance."
+        )
+    names = " and ".join(map(printable, firsts))
+    if len(firsts) > 1:
+        return f"{names} share the best mean."
+    if len(cases[0].seeds) == 1:
+        return f"{names} did best, but one seed cannot show whether that is chance."
+    if clear:
+        return f"{names} is ahead of all others, and the 95% intervals show that it is no chance."
+    return f"{names} has the best mean, but its lead may be chance."
 
 
 def notes(results: FinishedRuns) -> list[str]:
@@ -122,10 +156,17 @@ def notes(results: FinishedRuns) -> list[str]:
         agents_of[f"did not play {', '.join(games)}: {reason}"][agent] = None
     found = [f"{', '.join(agents)} {note}" for note, agents in agents_of.items()]
     found += [f"In {key}, {g.rank_warning}." for key, g in results.games.items() if g.rank_warning]
-    if any(case.has_contexts for case in results.cases):
+    games = results.games.values()
+    if any(game.stakes for game in games):
         found.append(
-            "With contexts, agents are ranked by reward. The envelopes ignore the context, so a "
-            "negative Bayes regret means that an agent beat every constant action."
+            "Rewards use each row's own stakes. The POBE, the convex envelope and the game's value "
+            "need one fixed table of rewards, so a game with stakes has none of them."
+        )
+    if any(game.has_budget for game in games):
+        found.append(
+            "Under a budget, agents are ranked by reward, and the last column is the share of the "
+            "rounds that each spent. The constant action is taken on a random share of the rounds, "
+            "as often as the budget allows."
         )
     if results.missing:
         found.append(f"{results.missing} planned runs have not finished; run again for them.")

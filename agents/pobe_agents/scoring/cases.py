@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pobe_agents.scoring.record import JobData, SkipRecord
-from pobe_agents.scoring.statistics import growth_exponent, mean_and_margin
+from pobe_agents.scoring.statistics import exponent_interval, growth_exponent, mean_and_margin
 from pobe_gym.arrays import Floats
 
 SCORES = {
@@ -61,6 +61,11 @@ class Entrant:
         """A column at the last round, (seeds,)."""
         return np.array([run.get(column, [np.nan])[-1] for run in self.runs.values()], dtype=float)
 
+    def exponent(self, column: str) -> dict[str, float]:
+        """How fast the mean of `column` grows with the rounds, with its bootstrap interval."""
+        found = exponent_interval(self.t, self.curves(column))
+        return dict(zip(("exponent", "low", "high"), found, strict=True))
+
     def on(self, seeds: Collection[int]) -> "Entrant":
         """The same agent with the runs of these seeds alone, in ascending order."""
         return replace(self, runs={seed: self.runs[seed] for seed in sorted(seeds)})
@@ -106,13 +111,14 @@ class Case:
 
     @property
     def metric(self) -> str:
-        """The score that decides the ranking."""
-        return "avg_reward" if self.has_contexts else "pobe_regret"
+        """The score that decides the ranking. The POBE knows of no context, stake or budget."""
+        has_pobe = all(entrant.has("pobe_regret") for entrant in self.entrants)
+        return "pobe_regret" if has_pobe and not self.has_contexts else "avg_reward"
 
     @cached_property
     def references(self) -> dict[str, Floats]:
-        """With contexts, the average rewards (seeds, K) that the agents are measured against."""
-        if not (self.has_contexts and self.entrants):
+        """Where reward decides, the average rewards (seeds, K) that agents are measured against."""
+        if self.metric != "avg_reward" or not self.entrants:
             return {}
         first = self.common.entrants[0]
         best_constant = first.curves("avg_reward") + first.curves("bayes_regret") / first.t
@@ -132,17 +138,7 @@ class Case:
     @cached_property
     def common(self) -> "Case":
         """The case cut to `seeds`, with its entrants in ranking order."""
-        return self._on(self.seeds)
-
-    @property
-    def views(self) -> list["Case"]:
-        """What a reader is shown: the agents that ran the most seeds, if not all did; then all."""
-        if not self.entrants:
-            return []
-        most = max((entrant.runs.keys() for entrant in self.entrants), key=len)
-        return [self._on(most), self.common] if len(most) > len(self.seeds) else [self.common]
-
-    def _on(self, seeds: Collection[int]) -> "Case":
+        seeds = self.seeds
         field = [entrant.on(seeds) for entrant in self.entrants if entrant.runs.keys() >= {*seeds}]
         field.sort(key=lambda entrant: (GROUPS.index(entrant.group), self._loss(entrant)))
         return replace(self, entrants=field)
@@ -150,13 +146,24 @@ class Case:
     def _loss(self, entrant: Entrant) -> float:
         return loss_sign(self.metric) * float(entrant.finals(self.metric).mean())
 
+    @property
+    def first_group(self) -> list[Entrant]:
+        """The agents that are ranked at the top, best first: the online ones, if there are any."""
+        return [e for e in self.common.entrants if e.group == self.common.entrants[0].group]
+
+    @property
+    def tied_for_first(self) -> list[Entrant]:
+        """Those of them whose mean none beats."""
+        lowest = self._loss(self.first_group[0]) + self.noise(self.metric)
+        return [entrant for entrant in self.first_group if self._loss(entrant) <= lowest]
+
     def clear_leaders(self, metric: str) -> list[Entrant]:
         """The first group's best agent by `metric`, if the data show that it is ahead.
 
         The paired 95% interval of its lead over every other agent there must lie above 0. Agents
         whose results are the same on every seed lead together.
         """
-        field = [e for e in self.common.entrants if e.group == self.common.entrants[0].group]
+        field = self.first_group
         losses = loss_sign(metric) * np.array([entrant.finals(metric) for entrant in field])
         gaps, noise = losses - losses[losses.mean(axis=1).argmin()], self.noise(metric)
         is_same = np.abs(gaps).max(axis=1) <= noise
@@ -191,7 +198,9 @@ class Case:
             **{score: entrant.finals(score).mean() for score in SCORES},
             "low": mean - margin,
             "high": mean + margin,
-            "exponent": growth_exponent(entrant.t, entrant.curves("pobe_regret").mean(axis=0)),
+            "exponent": float(
+                growth_exponent(entrant.t, entrant.curves("pobe_regret").mean(axis=0))
+            ),
             "seconds_per_round": seconds / entrant.t[-1],
             **{name: curves[:, -1].mean() for name, curves in self.references.items()},
         }

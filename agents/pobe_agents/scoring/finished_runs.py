@@ -17,9 +17,11 @@ from pobe_agents.scoring.record import (
     case_keys,
     job_key,
 )
+from pobe_agents.scoring.sweeps import Sweep, find_sweeps
 from pobe_gym import Game
 
 LABELS = ("game", "opponent", "agent")
+_OTHER_COLUMNS = "seed t rank group seeds low high exponent action count mean std median wins"
 
 
 class FinishedRuns:
@@ -59,6 +61,28 @@ class FinishedRuns:
         """The games that were played, by label."""
         return {label: Game.from_dict(keys) for label, keys in self.record["games"].items()}
 
+    @property
+    def ranked_cases(self) -> list[Case]:
+        """The cases that have any finished run."""
+        return [case for case in self.cases if case.entrants]
+
+    @cached_property
+    def sweeps(self) -> dict[str, Sweep]:
+        """The arguments that vary among the games, the opponents or the agents, by column."""
+        opponents = [case.opponent for case in self.cases]
+        labels = zip(LABELS, (self.record["games"], opponents, self.agents), strict=True)
+        stored = self.record.get("specs", {})
+        specs = {role: {x: stored.get(role, {}).get(x, x) for x in own} for role, own in labels}
+        return find_sweeps(specs, taken=[*LABELS, *SCORES, *_OTHER_COLUMNS.split()])
+
+    def swept_columns(self, table: Any) -> dict[str, list[Any]]:
+        """The swept arguments for each row of a table that has the columns of `LABELS`."""
+        return {
+            name: [sweep.values.get(label, np.nan) for label in table[sweep.role]]
+            for name, sweep in self.sweeps.items()
+            if sweep.role in table
+        }
+
     def game_of(self, label: str, seed: int) -> Game:
         """The game that a seed played. With `redraw`, each has its own."""
         drawn = self.record.get("drawn_games", {}).get(label)
@@ -83,4 +107,4 @@ class FinishedRuns:
                 for name, column in table.items():
                     constant = seed if name == "seed" else same.get(name, np.nan)
                     column += run.get(name) or [constant] * len(run["t"])
-        return table
+        return table | self.swept_columns(table)

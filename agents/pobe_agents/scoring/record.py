@@ -63,12 +63,17 @@ class FailureRecord(TypedDict):
 
 
 class Record(TypedDict):
-    """The whole of `experiment.json`. `drawn_games` has each seed's game, by label and seed."""
+    """The whole of `experiment.json`.
+
+    `drawn_games` has each seed's game, by label and seed. `specs` has the spec behind a short
+    label, by role ("game", "opponent" or "agent") and label.
+    """
 
     format: int
     versions: dict[str, str]
     games: dict[str, dict[str, Any]]
     drawn_games: NotRequired[dict[str, dict[str, dict[str, Any]]]]
+    specs: NotRequired[dict[str, dict[str, str]]]
     cases: list[CaseRecord]
     failures: list[FailureRecord]
 

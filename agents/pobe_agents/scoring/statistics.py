@@ -1,12 +1,13 @@
 """Intervals and growth rates, as functions of arrays over seeds."""
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import ndtr, stdtrit
 
 from pobe_gym.arrays import Floats
 
 CONFIDENCE = 0.95
 FIT_DECADES = 2
+_RESAMPLES = 2000
 _ROUNDING = 1e-13
 
 
@@ -36,12 +37,31 @@ def noise_in(*samples: Floats) -> float:
     return _ROUNDING * max(float(np.abs(sample).max()) for sample in samples)
 
 
-def growth_exponent(t: Floats, regret: Floats, decades: float = FIT_DECADES) -> float:
-    """The least-squares slope of ln regret on ln t over the last `decades` of rounds.
+def growth_exponent(t: Floats, regret: Floats, decades: float = FIT_DECADES) -> Floats:
+    """The least-squares slope of ln regret (..., K) on ln t over the last `decades` of rounds.
 
     It is NaN unless the regret is positive throughout them.
     """
     late = t >= max(10, t[-1] / 10**decades)
-    if late.sum() < 3 or regret[late].min() <= 1e-9 * np.abs(regret).max():
-        return np.nan
-    return float(np.polyfit(np.log(t[late]), np.log(regret[late]), 1)[0])
+    if late.sum() < 3:
+        return np.asarray(np.nan * regret[..., 0])[()]
+    is_positive = regret[..., late] > 1e-9 * np.abs(regret).max(axis=-1, keepdims=True)
+    x, y = np.log(t[late]), np.log(np.where(is_positive, regret[..., late], np.nan))
+    return np.asarray(y @ (x - x.mean()) / (len(x) * x.var()))[()]
+
+
+def exponent_interval(t: Floats, regrets: Floats) -> tuple[float, float, float]:
+    """The `growth_exponent` of the mean of `regrets` (seeds, K), and its 95% bootstrap interval.
+
+    The seeds are resampled. The percentiles are widened as Student's interval is, since plain ones
+    are too narrow on few seeds. A resample that has no exponent counts as extreme on both sides.
+    """
+    count, exponent = len(regrets), float(growth_exponent(t, regrets.mean(axis=0)))
+    if count < 2 or np.isnan(exponent):
+        return exponent, np.nan, np.nan
+    shares = np.random.default_rng(0).multinomial(count, [1 / count] * count, _RESAMPLES) / count
+    resampled = growth_exponent(t, shares @ regrets)
+    tail = ndtr(np.sqrt(count / (count - 1)) * stdtrit(count - 1, (1 - CONFIDENCE) / 2))
+    tail = max(0.0, tail - np.isnan(resampled).mean())
+    low, high = np.nanquantile(np.append(resampled, exponent), [tail, 1 - tail])
+    return exponent, float(low), float(high)
