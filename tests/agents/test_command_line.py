@@ -39,18 +39,14 @@ def test_the_default_comparison(pobe, tmp_path):
     (folder,) = tmp_path.glob("runs/*")
     with (folder / "results.csv").open() as file:
         played = {(row["game"], row["opponent"], row["agent"]) for row in csv.DictReader(file)}
-    assert played == {
-        (game, opponent, agent)
-        for game, paper in (("routing", "algorithm1"), ("treatment", "convex"))
-        for opponent in ("stationary", "switching", "coin_flip")
-        for agent in ("certificate", paper, "uniform", "maximin", "ppo")
-    }
-    page = (folder / "report.html").read_text()
-    assert "ppo ran 3 of the 4 seeds" in printed
-    assert "ppo ran 3 of the 4 seeds" in page
-    assert printed.count("on 4 seeds") == printed.count("on the 3 seeds that all agents ran") == 6
-    assert max(map(len, printed.splitlines())) <= 80
-    assert (page.count('src="data:'), page.count("src="), page.count("://")) == (12, 12, 0)
+    agents = "certificate", "algorithm1", "uniform", "ppo"
+    opponents = "stationary", "switching", "coin_flip"
+    assert played == {*itertools.product(("routing", "treatment"), opponents, agents)}
+    lines, page = printed.splitlines(), (folder / "report.html").read_text()
+    assert (len(lines) <= 24, max(map(len, lines)) <= 80) == (True, True)
+    assert sum(line.startswith(("routing ", "treatment ")) for line in lines) == 6
+    assert re.search(r"has the best mean in \d of the 6 cases", printed)
+    assert (page.count('src="data:'), page.count("src="), page.count("://")) == (6, 6, 0)
     assert all((folder / link).is_file() for link in re.findall(r'href="([^#"]+)"', page))
 
 

@@ -1,5 +1,6 @@
 """Rankings, summaries, plots and tables, against pandas and SciPy on the raw result table."""
 
+import html
 import re
 from types import SimpleNamespace
 from xml.etree import ElementTree
@@ -14,7 +15,8 @@ from pobe_agents import JobsFailedError, compare, load_results, print_ranking, r
 from pobe_agents.engine.timing import Timing
 from pobe_agents.experiments import jobs
 from pobe_agents.report.number_format import number
-from pobe_agents.scoring.statistics import growth_exponent
+from pobe_agents.report.terminal import print_summary
+from pobe_agents.scoring.statistics import exponent_interval, growth_exponent
 from pobe_gym import Game, InputError, load_game
 from pobe_gym.inputs.specs import Spec
 from pobe_gym.opponents import Dataset
@@ -86,8 +88,10 @@ def test_twins_tie_everywhere_although_one_ran_fewer_seeds(tmp_path, capsys):
     assert ends == pytest.approx(expected.to_dict())
     assert set(results.only(agents=["Stepped", "uniform"]).ranking.seeds) == {10}
     print_ranking(results)
-    without, everyone, _ = capsys.readouterr().out.split("\n\n")
-    assert ("Looping" in without, "on 10 seeds" in without) == (False, True)
+    everyone, note = capsys.readouterr().out.split("\n\n")
+    assert ("on 3 seeds" in everyone, "Looping ran 3 of the 10 seeds" in note) == (True, True)
+    page = (tmp_path / "report.html").read_text()
+    assert (page.count("<img"), page.count(" (10)</td>")) == (1, 2)
     latex = (tmp_path / "tables/01-treatment-stationary.tex").read_text()
     for text in (everyone, latex):
         assert len(set(re.findall(r"(?:Stepped|Looping)[ &]+(\S+)", text))) == 1
@@ -137,6 +141,54 @@ def test_the_summary(results, metric, sign, pool):
     assert rows.wins.to_dict() == wins.to_dict()
     tests = {a: stats.ttest_rel(last[a], last[best]).pvalue for a in MIXES if a != best}
     assert rows.p_value.to_dict() == pytest.approx(tests | {best: 1})
+
+
+def test_exponents_have_bootstrap_intervals():
+    t, rng, covered = np.logspace(0, 4, 33), np.random.default_rng(0), []
+    for _ in range(200):  # Each run's slope is random, and the mean curve is t^0.6.
+        tilts = rng.uniform(-0.8, 0.8, (8, 1)) * np.linspace(0, 1, 33)
+        _, low, high = exponent_interval(t, t**0.6 * (1 + tilts))
+        covered.append(low < 0.6 < high)
+    assert 0.9 < np.mean(covered) < 0.995
+    opponent = "stationary(q=[0.9, 0.1])"
+    results = compare("treatment", MIXES, opponent, horizon=3000, seeds=6, jobs=1)
+    rows = results.exponents("pseudo_regret").set_index("agent")
+    assert list(rows) == ["game", "opponent", "exponent", "low", "high", "p"]
+    assert rows.low["uniform"] < rows.exponent["uniform"] < rows.high["uniform"]
+    assert rows.exponent["uniform"] == pytest.approx(1, abs=0.05)
+    assert rows.loc[MIXES[0], ["exponent", "low", "high"]].isna().all()
+
+
+def test_a_swept_argument_is_a_column_and_an_axis(tmp_path):
+    games = [f"costly_pennies(cost={cost})" for cost in (2, 0.5, 1)]
+    agents = ["fixed(p=[0, 0, 1])", "uniform"]
+    results = compare(games, agents, "stationary", horizon=9, seeds=2, out=tmp_path, report=False)
+    for table in (results.table, results.ranking, pd.read_csv(tmp_path / "results.csv")):
+        looking = table[table.agent == agents[0]]
+        assert (looking.cost == -looking.avg_reward).all()
+    lines = {line.get_label(): line for line in results.plot("avg_reward", x="cost").lines}
+    assert list(lines) == agents
+    assert lines[agents[0]].get_xydata().tolist() == [[0.5, -0.5], [1, -1], [2, -2]]
+    with pytest.raises(InputError, match="valid: cost"):
+        results.plot(x="price")
+    seeded = compare([f"random(seed={seed})" for seed in (4, 7)], "uniform", horizon=5, seeds=1)
+    assert (set(seeded.table.game_seed), set(seeded.table.seed)) == ({4, 7}, {0})
+
+
+def test_the_ranking_shows_pseudo_regret_only_where_it_is_defined(capsys):
+    for opponent, is_shown in (("stationary(q=[0, 1, 0])", True), ("switching", False)):
+        print_ranking(compare("routing", "fixed(p=[1, 0, 0])", opponent, horizon=50, seeds=2))
+        heading, _, row = capsys.readouterr().out.splitlines()[1:4]
+        assert ("pseudo-regret" in heading) == is_shown
+        assert (row.split()[-2] == "50") == is_shown
+
+
+def test_a_back_test_comes_under_its_counts_of_outcomes(tmp_path, capsys):
+    opponent = f"replay(outcomes={['good'] * 7 + ['rotten'] * 2})"
+    print_summary(compare("apple_tasting", "uniform", opponent, seeds=2, out=tmp_path))
+    page = html.unescape((tmp_path / "report.html").read_text())
+    for text in (capsys.readouterr().out, page):
+        assert text.index("7 'good', 2 'rotten'") < text.index("behind the first")
 
 
 def test_a_pool_leaves_out_an_agent_that_skipped_a_case():

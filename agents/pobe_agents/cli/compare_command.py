@@ -53,7 +53,7 @@ def compare(experiment: Path | None, scheduler: str | None, **given: Any) -> Non
     from pobe_agents.experiments.execution import JobsFailedError, run_plan
     from pobe_agents.experiments.files import overridden, read_experiment
     from pobe_agents.experiments.plan import make_plan
-    from pobe_agents.report.terminal import print_ranking
+    from pobe_agents.report.terminal import print_summary
 
     given |= {key: list(given[key]) or None for key in ("games", "agents", "opponents")}
     for key, low in (("horizon", 1), ("batch", 1)):
@@ -72,9 +72,9 @@ def compare(experiment: Path | None, scheduler: str | None, **given: Any) -> Non
     name = hashlib.sha256(" ".join(sorted(plan.jobs)).encode()).hexdigest()[:8]
     folder = running.setdefault("out", Path("runs", name))
     try:
-        print_ranking(run_plan(plan, scheduler=scheduler, **running))
+        print_summary(run_plan(plan, scheduler=scheduler, **running))
     except JobsFailedError as error:
-        print_ranking(error.results)
+        print_summary(error.results)
         raise
     except KeyboardInterrupt:
         print(f"Stopped. Finished runs are in {folder}; run again for the rest.", file=sys.stderr)
