@@ -92,7 +92,7 @@ def ranking_cells(case: Case, game: Game) -> dict[str, list[dict[str, str]]]:
         if all(other.has("pseudo_regret") for other in case.entrants):
             cells["pseudo-regret"] = written["pseudo_regret"].number(row["pseudo_regret"])
         if metric != "avg_reward":
-            cells["true reward"] = written["avg_reward"].number(row["avg_reward"])
+            cells["reward"] = written["avg_reward"].number(row["avg_reward"])
         groups.setdefault(entrant.group, []).append(cells | _budget_cells(entrant, game))
     for name, curves in case.references.items():
         rows = next(iter(groups.values()))
