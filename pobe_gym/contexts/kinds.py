@@ -87,6 +87,7 @@ class Column(NamedTuple):
         amounts = [found for found in map(_quantity, distinct) if found]
         units = _units(amounts)
         kind = self.given or _kind(self.title, distinct, amounts, units)
+        kind = TEXT if (self.kind, kind) == (TEXT, CATEGORY) else kind
         if self.is_format_4:
             return column._replace(kind=CATEGORY if kind == TEXT else kind)
         if kind != NUMBER:
@@ -210,7 +211,8 @@ class Column(NamedTuple):
         if unit == self.unit or (not unit and self.unit != "date"):
             return 1.0
         if self.unit == "date":  # An environment's rows give dates as their seconds.
-            return 1.0 if type(value) is float and abs(value) < _LAST_SECOND else None
+            size = _LAST_SECOND if isinstance(value, str) else abs(value)
+            return 1.0 if size < _LAST_SECOND and (size > 1e8 or size % 86400 == 0) else None
         if unit in DAYS and self.unit in DAYS:
             return DAYS[unit] / DAYS[self.unit]
         if is_currency(unit) and is_currency(self.unit):
