@@ -30,6 +30,11 @@ def test_a_dict_of_a_games_keys_is_still_a_game():
     ]
 
 
+def test_each_game_gets_the_default_opponents_that_suit_it():
+    results = compare(["treatment", "bernoulli_bandit"], "uniform", **QUICK)
+    assert [case.opponent for case in results.cases[::3]] == ["stationary", "independent"]
+
+
 def test_long_specs_get_short_labels_that_tell_them_apart():
     specs = [f"replay(outcomes={[0] * 5000 + [last]})" for last in (0, 1)]
     results = compare("treatment", "uniform", specs, **QUICK)

@@ -8,6 +8,7 @@ import click
 
 from pobe_agents.cli.analyze_command import analyze, list_names
 from pobe_agents.cli.compare_command import compare, report
+from pobe_agents.cli.estimate_command import estimate
 from pobe_agents.cli.train_command import train
 from pobe_agents.cli.worst_case_command import worst_case
 from pobe_agents.report.encoding import SPELL_OUT
@@ -25,7 +26,7 @@ class _Commands(click.Group):
 
 
 app = _Commands(
-    commands=[compare, report, analyze, worst_case, train, list_names],
+    commands=[compare, report, estimate, analyze, worst_case, train, list_names],
     help="Learn and compare players when the reward is hidden.",
     context_settings={"show_default": True, "max_content_width": 100},
 )

@@ -43,8 +43,8 @@ def compare(
         games: Specs, game files or `Game`s; by default the paper's two.
         agents: Specs, classes, trained models, or functions from an observation to an action;
             by default ours and a few baselines.
-        opponents: Specs, classes, objects or trained models; by default stationary, switching
-            and coin flip.
+        opponents: Specs, classes, objects or trained models; by default `stationary` (or
+            `independent`, if outcomes have parts), `switching` and `coin_flip`.
         cases: (game, opponent) or (game, opponent, agents), in place of the cross product.
         horizon: Rounds per run; by default a replay's length, and otherwise 10,000.
         seeds: A count, or a list of seeds; by default 20.

@@ -5,10 +5,15 @@ import numpy as np
 from pobe_gym import Game, envelopes
 
 GAMES = ("treatment", "routing")
-OPPONENTS = ("stationary", "switching", "coin_flip")
 SEEDS = 20
 # Few enough that PPO, which is hundreds of times slower than the rest, plays them all in a minute.
 DEMO_SEEDS, DEMO_HORIZON = 8, 2000
+
+
+def default_opponents(game: Game) -> list[str]:
+    """One that stays, one that changes, and one that tosses a coin."""
+    steady = "stationary" if game.outcome_parts is None else "independent"
+    return [steady, "switching", "coin_flip"]
 
 
 def default_agents(game: Game, has_contexts: bool, is_demo: bool) -> list[str]:

@@ -1,6 +1,5 @@
 """The lists of cases, agents and seeds that `compare`'s arguments stand for."""
 
-import itertools
 import numbers
 from collections.abc import Iterable, Mapping, Sized
 from dataclasses import dataclass
@@ -23,10 +22,10 @@ class Labelled:
 
 
 class Cell(NamedTuple):
-    """A case as the user gave it. No `agents` means the default field."""
+    """A game with its opponents and agents, as the user gave them. None given means the default."""
 
     game: Any
-    opponent: Any
+    opponents: list[Any]
     agents: list[Any]
 
 
@@ -53,18 +52,18 @@ def cell_list(games: Any, agents: Any, opponents: Any, cases: Any) -> list[Cell]
     field = _entries(agents, "agents")
     if cases is None:
         games = _entries(games, "games") or defaults.GAMES
-        opponents = _entries(opponents, "opponents") or defaults.OPPONENTS
+        opponents = _entries(opponents, "opponents")
         check_grid_size(len(games) * len(opponents))
-        return [Cell(*pair, field) for pair in itertools.product(games, opponents)]
+        return [Cell(game, opponents, field) for game in games]
     if games is not None or opponents is not None:
         raise InputError("give either cases, or games and opponents")
     listed = [as_list(case, "a case") for case in several(cases, "cases")]
     if any(len(case) not in (2, 3) for case in listed):
         raise InputError("a case is (game, opponent) or (game, opponent, agents)")
     return [
-        Cell(*pair, _entries(own[0], "agents") if own else field)
-        for game, opponent, *own in listed
-        for pair in itertools.product(_unfolded(game, "games"), _unfolded(opponent, "opponents"))
+        Cell(game, _unfolded(opponent, "opponents"), _entries(own[0], "agents") if own else field)
+        for named, opponent, *own in listed
+        for game in _unfolded(named, "games")
     ]
 
 

@@ -9,7 +9,6 @@ from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
 import numpy as np
-from pobe_gym.games.families import GameFamily
 
 from pobe_agents.experiments.files import Typed
 from pobe_agents.experiments.grid import Labelled
@@ -19,6 +18,7 @@ from pobe_agents.registry import AGENTS
 from pobe_agents.rl.adapters import as_entrant
 from pobe_agents.rl.opponent import as_opponent
 from pobe_gym import Game, InputError, load_game
+from pobe_gym.games.families import GameFamily
 from pobe_gym.games.loading import GAMES, is_game_file
 from pobe_gym.inputs.checks import shown
 from pobe_gym.inputs.specs import Spec, parse_spec

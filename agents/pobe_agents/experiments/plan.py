@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from pobe_agents.engine.runner import run_length
 from pobe_agents.engine.timing import Timing
 from pobe_agents.engine.traits import traits_of
-from pobe_agents.experiments.defaults import DEMO_HORIZON, DEMO_SEEDS, SEEDS, default_agents
+from pobe_agents.experiments import defaults
 from pobe_agents.experiments.grid import cell_list, check_grid_size, seed_list
 from pobe_agents.experiments.identity import Fingerprint
 from pobe_agents.experiments.jobs import Contest, Job
@@ -94,9 +94,9 @@ def make_plan(
     """The plan for `compare`'s arguments. Relative paths start from `base`."""
     is_demo = all(given is None for given in (games, agents, opponents, cases))
     if seeds is None:
-        seeds = DEMO_SEEDS if is_demo else SEEDS
+        seeds = defaults.DEMO_SEEDS if is_demo else defaults.SEEDS
     if horizon is None and is_demo:
-        horizon = DEMO_HORIZON
+        horizon = defaults.DEMO_HORIZON
     seeds, timing = seed_list(seeds), Timing.checked(delay, batch)
     if rl_seeds is not None:
         rl_seeds = as_count(rl_seeds, "rl_seeds")
@@ -105,21 +105,21 @@ def make_plan(
         if not isinstance(switch, bool | None):
             raise InputError(f"{name} must be true or false, not {shown(switch)}")
     cells = cell_list(games, agents, opponents, cases)
-    check_grid_size(sum(len(cell.agents) or 1 for cell in cells) * len(seeds))
+    check_grid_size(sum(len(c.opponents or [1]) * len(c.agents or [1]) for c in cells) * len(seeds))
     participants, lineups = Participants(base), []
     for cell in cells:  # All are hashed before any agent is built, since that may fill caches.
         label = (participants.family if redraw else participants.game)(cell.game)
-        field = [*map(participants.agent, cell.agents)]
-        with located(label):
-            first = _world(participants, participants.games[label], cell.opponent, timing)
-            drawn = {
-                seed: _world(participants, game, cell.opponent, timing)
-                for seed, game in (participants.drawn(label, seeds) if redraw else {}).items()
-            }
-        if not field:
-            named = default_agents(first.game, first.opponent.has_contexts, is_demo)
-            field = [*map(participants.agent, named)]
-        lineups.append((_Setting(label, first, drawn), field))
+        game, chosen = participants.games[label], [*map(participants.agent, cell.agents)]
+        games = participants.drawn(label, seeds) if redraw else {}
+        for given in cell.opponents or defaults.default_opponents(game):
+            with located(label):
+                first = _world(participants, game, given, timing)
+                drawn = {seed: _world(participants, games[seed], given, timing) for seed in games}
+            has_contexts = first.opponent.has_contexts
+            usual = [] if chosen else defaults.default_agents(game, has_contexts, is_demo)
+            lineups.append(
+                (_Setting(label, first, drawn), [*chosen, *map(participants.agent, usual)])
+            )
     planner = _Planner(participants, seeds, rl_seeds, timing, convex_regret)
     for setting, field in lineups:
         opponent = setting.first.opponent
