@@ -48,7 +48,7 @@ def compare(experiment: Path | None, scheduler: str | None, **given: Any) -> Non
     """Compare agents, print a ranking and write a report.
 
     EXPERIMENT is a TOML file, which options override. Running again finishes only what is missing.
-    With no game, agent or opponent, it plays a demo of 8 seeds of 2,000 rounds that includes PPO.
+    With no game, agent or opponent, it plays a demo of 6 seeds of 2,000 rounds that includes PPO.
     """
     from pobe_agents.experiments.execution import JobsFailedError, run_plan
     from pobe_agents.experiments.files import overridden, read_experiment

@@ -37,7 +37,7 @@ def compare(
     Games, agents and opponents may be given as mappings from short labels to entries.
 
     With no games, agents, opponents or cases it plays the demo, which includes PPO, and so has
-    only 8 seeds of 2,000 rounds by default.
+    only 6 seeds of 2,000 rounds by default.
 
     Args:
         games: Specs, game files or `Game`s; by default the paper's two.

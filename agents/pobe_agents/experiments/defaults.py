@@ -7,7 +7,7 @@ from pobe_gym import Game, envelopes
 GAMES = ("treatment", "routing")
 SEEDS = 20
 # Few enough that PPO, which is hundreds of times slower than the rest, plays them all in a minute.
-DEMO_SEEDS, DEMO_HORIZON = 8, 2000
+DEMO_SEEDS, DEMO_HORIZON = 6, 2000
 
 
 def default_opponents(game: Game) -> list[str]:
