@@ -36,7 +36,7 @@ _HOW = (
 
 
 def parse_formula(text: str, read_number: Callable[[str], float | None] = float) -> Terms:
-    """The terms of a formula. `read_number` reads each number in it."""
+    """The terms of a formula with at least one column. `read_number` reads each number in it."""
     atoms: dict[str, Terms] = {}
 
     def as_python(token: re.Match[str]) -> str:
@@ -55,7 +55,9 @@ def parse_formula(text: str, read_number: Callable[[str], float | None] = float)
     try:
         if len(text) > _LONGEST:
             raise SyntaxError
-        source = " ".join(map(as_python, _TOKEN.finditer(text)))
+        source = " ".join(map(as_python, _TOKEN.finditer(tidy_name(text))))
+        if all(CONSTANT in atom for atom in atoms.values()):  # Such as 2024-01-02, which is no sum.
+            raise SyntaxError
         return _terms(ast.parse(source, mode="eval").body, atoms)
     except (SyntaxError, ValueError, ZeroDivisionError, RecursionError, MemoryError):
         raise InputError(f"cannot read {shown(text)}: {_HOW}") from None

@@ -91,12 +91,13 @@ def read_sheet(path: FilePath, folder: Path, *, of_numbers: bool) -> Sheet:
         distinct = dict.fromkeys(body.ravel().tolist())
         decimal = table.attrs["decimal"]
         read = {cell: (_reward if of_numbers else _signal)(cell, decimal) for cell in distinct}
-        for cell in (cell for cell, meaning in read.items() if meaning is None):
-            row, column = np.argwhere(body == cell)[0] + 1
+        cells = np.frompyfunc(read.get, 1, 1)(body)
+        for row, column in (
+            np.argwhere(np.frompyfunc(lambda cell: cell is None, 1, 1)(cells))[:1] + 1
+        ):
             where = f"line {table.index[row]}, under {shown(text[0, column])}"
             wanted = _A_REWARD if of_numbers else _A_SIGNAL
-            raise InputError(f"{where}: {shown(cell)} is not {wanted}")
-        cells = np.frompyfunc(read.get, 1, 1)(body)
+            raise InputError(f"{where}: {shown(text[row, column])} is not {wanted}")
         return Sheet(cells, text[1:, 0].tolist(), text[0, 1:].tolist())
 
 

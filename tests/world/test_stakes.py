@@ -39,7 +39,7 @@ def reward(formula, row=ROW):
         ("2 * `net (EUR)` + 'loan amount'", 29),
         ("yield + größe + x.1", 49),
         ("10% * b − 2 × A", -5.5),
-        ("1/4 + 007", 7.25),
+        ("1/4 + 007 * a", 21.25),
     ],
 )
 def test_a_formula_is_worth_what_arithmetic_says(formula, value):
@@ -53,7 +53,14 @@ def test_a_formula_is_worth_what_arithmetic_says(formula, value):
     [
         *("a * b", "1 / a", "a ** 2", "a / 0", "max(a, 0)", "a[0]", "a if b else c", "a < 1"),
         *("__import__('os').getcwd()", "2 a", "1,5 * a", "a +", "", "nan", "-inf", "a # b", "``"),
-        *("1e200 * a", "1e999 * a", "(" * 4000 + "a" + ")" * 4000, "-" * 9000 + "a"),
+        *(
+            "2024-01-02",
+            "(100)",
+            "1e200 * a",
+            "1e999 * a",
+            "(" * 4000 + "a" + ")" * 4000,
+            "-" * 9000 + "a",
+        ),
     ],
     ids=lambda formula: formula[:20],
 )
