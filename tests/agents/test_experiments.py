@@ -489,3 +489,29 @@ def test_the_papers_experiments_run(name, rows):
     settings = read_experiment(Path(__file__).parents[2] / "experiments" / f"{name}.toml")
     results = compare(**settings | {"horizon": 50, "seeds": 2, "jobs": 1, "out": None})
     assert results.summary("pseudo_regret")["mean"].count() == rows
+
+
+def test_stakes_a_budget_and_delays_by_signal_from_a_file_are_stored_and_resumed(tmp_path):
+    rng = np.random.default_rng(0)
+    loans = {"line": rng.integers(1, 9, 200), "end": rng.choice(["repaid", "default"], 200)}
+    pd.DataFrame(loans).to_csv(tmp_path / "loans.csv", index=False)
+    (tmp_path / "grid.toml").write_text("""
+games = "loan(gain='line', loss='2 * line', budget={'lend': 0.1})"
+opponents = "dataset(path='loans.csv', outcome='end')"
+agents = "fixed(p=[1, 0])"
+delay = { repaid = [20, 30], default = 5 }
+seeds = 1
+report = false
+out = "out"
+""")
+    compare(**read_experiment(tmp_path / "grid.toml"))
+    before = finished(tmp_path / "out")
+    compare(**read_experiment(tmp_path / "grid.toml"))
+    stored = load_results(tmp_path / "out")
+    assert (finished(tmp_path / "out"), stored.missing) == (before, 0)
+    assert json.loads(stored.cases[0].delay) == {"repaid": [20, 30], "default": 5}
+    lent, earned = 0, 0
+    for t, (line, end) in enumerate(zip(*loans.values(), strict=True), 1):
+        if lent + 1 <= t / 10 + 10:
+            lent, earned = lent + 1, earned + line * (1 if end == "repaid" else -2)
+    assert stored.ranking.avg_reward.tolist() == [pytest.approx(earned / 200)]

@@ -93,7 +93,7 @@ class Store:
             data = json.loads(self._job_path(key).read_bytes())
         except (FileNotFoundError, json.JSONDecodeError, UnicodeDecodeError):
             return None
-        return data if isinstance(data, dict) and "pobe_regret" in data else None
+        return data if isinstance(data, dict) and "avg_reward" in data else None
 
     def write_job(self, key: str, data: JobData) -> None:
         """Store a finished job."""
