@@ -8,6 +8,7 @@ from pobe_gym.lazy import lazy_attributes
 
 _MODULE_OF = {
     "JobsFailedError": "experiments.execution",
+    "Policy": "rl.adapters",
     "Results": "experiments.results",
     "compare": "experiments.comparison",
     "estimate": "estimation.estimate",
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     from pobe_agents.players.certificate.learner import CertificateLearner
     from pobe_agents.players.saving import load_agent
     from pobe_agents.report.terminal import print_ranking
+    from pobe_agents.rl.adapters import Policy
 else:
     __getattr__ = lazy_attributes(
         __name__,
@@ -46,6 +48,7 @@ __all__ = [
     "CertificateLearner",
     "ConvexEnvelopePlayer",
     "JobsFailedError",
+    "Policy",
     "Results",
     "compare",
     "estimate",

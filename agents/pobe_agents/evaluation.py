@@ -48,6 +48,8 @@ _SAME_AS_RUN = {
 class Evaluation:
     """Means over episodes, named as in the result table; regrets are totals over an episode.
 
+    The POBE and the convex envelope need one fixed table and no budget; else their regrets are NaN.
+
     Attributes:
         margin: The half-width of the 95% interval around `avg_reward`.
         episodes: One row per episode.
@@ -63,9 +65,12 @@ class Evaluation:
     def __repr__(self) -> str:
         count = len(self.episodes)
         margin, plural = (f" ± {self.margin:.4f}", "s") if count > 1 else ("", "")
+        regret = f"POBE regret {self.pobe_regret:.4g}"
+        if np.isnan(self.pobe_regret):
+            regret = f"regret against the best constant action {self.bayes_regret:.4g}"
         return (
-            f"true reward {self.avg_reward:.4f}{margin} per round, POBE regret "
-            f"{self.pobe_regret:.4g} per episode, over {count} episode{plural}"
+            f"true reward {self.avg_reward:.4f}{margin} per round, {regret} per episode, "
+            f"over {count} episode{plural}"
         )
 
 

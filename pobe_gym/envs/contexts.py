@@ -31,6 +31,7 @@ def observation_space(game: Game, columns: Columns | None, redraw: bool = False)
     if columns is None:
         return signal
     context = spaces.Box(-LARGEST, LARGEST, (columns.size,), np.float64)
+    vars(context)["layout"] = columns.layout  # A saved model keeps it, and is shown no other.
     return spaces.Dict(context=context, signal=signal)
 
 

@@ -14,6 +14,7 @@ class Hindsight:
     """
 
     def __init__(self, game: Game, count: int) -> None:
+        self._game = game
         self._terms = game.reward_terms.transpose(2, 0, 1).copy()  # (B, 1 + K, A)
         self._by_action = np.zeros((count, game.n_actions))
         self._earned, self._rounds = np.zeros((2, count))
@@ -31,9 +32,9 @@ class Hindsight:
         self._rounds[copies] += 1
 
     def scores(self, copies: Any) -> dict[str, Any]:
-        """`avg_reward`, and `bayes_regret` against the best constant action."""
-        earned = self._earned[copies]
-        return {
-            "avg_reward": earned / self._rounds[copies],
-            "bayes_regret": self._by_action[copies].max(axis=-1) - earned,
-        }
+        """`avg_reward`, and `bayes_regret` against the best constant play within the budget."""
+        from pobe_gym.envelopes.regrets import best_constant_total  # Keeps SciPy unimported.
+
+        earned, rounds = self._earned[copies], self._rounds[copies]
+        best = best_constant_total(self._game, self._by_action[copies], rounds)
+        return {"avg_reward": earned / rounds, "bayes_regret": best - earned}

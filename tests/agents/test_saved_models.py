@@ -10,13 +10,14 @@ import gymnasium as gym
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from stable_baselines3 import DQN, PPO
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
 
-from pobe_agents import compare, evaluate, make_agent, run
+from pobe_agents import Policy, compare, evaluate, make_agent, run, worst_case
 from pobe_agents.rl.global_state import seeded_globals
-from pobe_gym import InputError, UnfitGameError, wrappers
+from pobe_gym import InputError, UnfitGameError, load_game, wrappers
 
 STORED = Path(__file__).parent / "stored" / "models"
 OUTCOMES = f"replay(outcomes={[1] * 10 + [0] * 40 + [1] * 20})"
@@ -138,3 +139,44 @@ def test_objects_and_functions_enter_a_comparison():
     }
     last = results.table.query("t == 70").groupby("agent")["avg_reward"].mean()
     np.testing.assert_allclose(last[["second", "PPO"]], [3 / 7, reward(model)])
+
+
+def test_a_model_is_shown_another_table_in_the_order_of_its_own(tmp_path):
+    rng = np.random.default_rng(0)
+    regions = ["north", "south", *rng.choice(["north", "south"], 58)]
+    trained_on = pd.DataFrame({"region": regions, "age": rng.normal(size=60)})
+    trained_on["outcome"] = rng.choice(["repaid", "default"], 60)
+    env = gym.make("pobe/Loan-v0", opponent=trained_on)
+    model = PPO("MultiInputPolicy", env, n_steps=64, policy_kwargs={"net_arch": []})
+    model.policy.action_net.weight.data[1, :2] = torch.tensor([1e3, -1e3])  # Lends in the north.
+    model.save(path := tmp_path / "model.zip")
+    other = trained_on.sort_values("region", ascending=False)[["age", "outcome", "region"]]
+    other = other.assign(extra=rng.normal(size=60))
+    gains = load_game("loan").rewards[1, (trained_on.outcome == "default").astype(int)]
+    right = np.mean(gains * (trained_on.region == "north"))
+    for agent in (model, f"sb3(path={str(path)!r})"):
+        assert run("loan", agent, other).scores()["avg_reward"][-1] == pytest.approx(right)
+        with pytest.raises(UnfitGameError, match="column 'age'"):
+            run("loan", agent, other.drop(columns="age"))
+    settings = {"opponent": other}
+    for env in (gym.make("pobe/Loan-v0", **settings), gym.make_vec("pobe/Loan-v0", 2, **settings)):
+        assert evaluate(PPO.load(path), env, 2).avg_reward == pytest.approx(right)
+    del model.observation_space["context"].layout  # As in the files of 0.5.0.
+    model.save(path)
+    with pytest.warns(UserWarning, match="same order"):
+        old = run("loan", f"sb3(path={str(path)!r})", trained_on)
+    assert old.scores()["avg_reward"][-1] == pytest.approx(right)
+
+
+def likelier(belief):
+    return int(belief[1] >= belief[0] - 0.5)
+
+
+def test_a_function_plays_under_the_wrappers_that_it_names():
+    policy, opponent = Policy(likelier, [wrappers.Belief]), "stationary(q=[0.1, 0.9])"
+    results = compare("treatment", [policy], opponent, horizon=300, seeds=2, jobs=2)
+    assert results.ranking.agent.tolist() == ["likelier"]
+    assert results.ranking.avg_reward[0] > 0.8
+    assert worst_case("treatment", policy, 50, runs=30, seeds=2).regret > 10
+    with pytest.raises(InputError, match=r"Policy\(function, \[Belief\]\)"):
+        run("treatment", likelier)

@@ -19,7 +19,7 @@ from pobe_agents.engine.history import History
 from pobe_agents.engine.runner import run
 from pobe_agents.engine.traits import traits_of
 from pobe_agents.players.catalogue import make_agent
-from pobe_gym import load_game
+from pobe_gym import UnfitGameError, load_game
 from pobe_gym.arrays import Floats
 from pobe_gym.games import GameLike
 from pobe_gym.inputs.checks import as_count, as_number
@@ -70,6 +70,11 @@ def worst_case(
     """
     seconds = as_number(seconds, "seconds", low=1e-3)
     game, horizon = load_game(game), as_count(horizon, "horizon", high=MAX_HORIZON)
+    if game.stakes or game.has_budget:
+        raise UnfitGameError(
+            "worst_case measures POBE regret, which needs one fixed table of rewards and no "
+            "budget; game.at(row) gives such a game"
+        )
     rng, runs = generator(seed, Stream.SEARCH), as_count(runs, "runs")
     first_seed = int(rng.integers(2**31, 2**32))
 

@@ -82,9 +82,21 @@ class History:
         `convex` forces convex regret on or off; by default the game's size decides.
         """
         game = self.game
-        pseudo = np.full(len(self.t), np.nan) if self.law_regrets is None else self.law_regrets
-        if self.q is not None:
+        pseudo = np.full(len(self.t), np.nan)
+        if self.q is not None and not (game.stakes or game.has_budget):
             means = game.rewards @ self.q
             pseudo = self.action_counts @ (means.max() - means)
-        columns = regrets(game, self.totals, self.outcome_counts, self.signal_counts, convex)
-        return {**columns, "pseudo_regret": pseudo}
+        elif self.law_regrets is not None and not game.has_budget:
+            pseudo = self.law_regrets
+        counts = self.outcome_counts, self.signal_counts
+        by_action = self._totals_by_action() if game.stakes else None
+        return regrets(game, self.totals, *counts, convex, by_action) | {"pseudo_regret": pseudo}
+
+    def _totals_by_action(self) -> Floats:
+        """What each action would have earned at the rows' own stakes, by checkpoint, (K, A)."""
+        terms, outcomes = self.game.reward_terms, self.trajectory[:, 1]
+        sums = np.zeros((len(self.t), self.game.n_outcomes, len(self.game.stakes)))
+        stretch = np.repeat(np.arange(len(self.t)), np.diff(self.t, prepend=0))
+        np.add.at(sums, (stretch, outcomes), self.stakes)
+        staked = np.einsum("tbk,kab->ta", sums.cumsum(axis=0), terms[1:])
+        return np.asarray(self.outcome_counts @ terms[0].T + staked)

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -15,6 +16,7 @@ from pobe_agents.rl.saved import SavedModel, model_file
 from pobe_agents.rl.table_layout import context_space
 from pobe_gym import InputError
 from pobe_gym.games import GameLike
+from pobe_gym.inputs.checks import as_list, shown
 from pobe_gym.inputs.specs import Spec
 
 _CHANGES_PLAY = (
@@ -23,6 +25,35 @@ _CHANGES_PLAY = (
     gym.vector.VectorObservationWrapper,
     gym.vector.VectorActionWrapper,
 )
+
+
+@dataclass(frozen=True)
+class Policy:
+    """A function from an observation to an action, with the wrappers that make its observations.
+
+    `run`, `compare` and `worst_case` put these wrappers around each run's environment, as in
+    `Policy(choose, wrappers=[Belief])`. `evaluate` plays the environment as it is given.
+
+    Args:
+        wrappers: Innermost first. Each is a function of one environment, such as a wrapper's class.
+        name: Its label in results; by default the function's name.
+    """
+
+    function: Callable[[Any], Any]
+    wrappers: Sequence[Callable[[Any], Any]] = ()
+    name: str | None = None
+
+    def __post_init__(self) -> None:
+        listed = [self.wrappers] if callable(self.wrappers) else as_list(self.wrappers, "wrappers")
+        for part in (self.function, *listed):
+            if not callable(part) or isinstance(part, gym.Env):
+                raise InputError(
+                    f"a Policy takes a function and wrapper classes, not {shown(part)}"
+                )
+        object.__setattr__(self, "wrappers", tuple(listed))
+
+    def __call__(self, observation: Any) -> Any:
+        return self.function(observation)
 
 
 def as_entrant(player: Any) -> tuple[type, Spec] | None:
@@ -36,8 +67,10 @@ def as_entrant(player: Any) -> tuple[type, Spec] | None:
         return ModelObject, Spec(type(player).__name__, _snapshot(player))
     is_agent = hasattr(player, "act") or hasattr(player, "play_episode")
     if callable(player) and not (is_agent or isinstance(player, type)):
-        name = getattr(player, "__name__", type(player).__name__).strip("<>")
-        return FunctionAgent, Spec(name, {"function": player})
+        policy = player if isinstance(player, Policy) else Policy(player)
+        function = policy.function
+        name = policy.name or getattr(function, "__name__", type(function).__name__).strip("<>")
+        return FunctionAgent, Spec(name, {"function": function, "wrappers": policy.wrappers})
     return None
 
 
@@ -48,22 +81,37 @@ def as_player(player: Any, game: GameLike, seed: int) -> Any:
 
 
 class FunctionAgent:
-    """Plays a function from the environment's observation to an action."""
+    """Plays a function from the environment's observation to an action, under its wrappers."""
 
     source = "a user's function"
     guarantee = "none"
     fits = "any game"
 
     def __init__(
-        self, game: GameLike, seed: int | None = None, *, function: Callable[[Any], Any]
+        self,
+        game: GameLike,
+        seed: int | None = None,
+        *,
+        function: Callable[[Any], Any],
+        wrappers: Sequence[Any] = (),
     ) -> None:
-        self.function = copy.deepcopy(function)
+        self.function, self.wrappers = copy.deepcopy(function), wrappers
 
     def play_episode(self, env: gym.Env[Any, Any], horizon: int) -> None:
         """Play `horizon` rounds."""
+        for wrapper in self.wrappers:
+            env = wrapper(env)
         observation, _ = env.reset()
-        for _ in range(horizon):
-            observation = env.step(self.function(observation))[0]
+        try:
+            action = self.function(observation)
+        except Exception as error:
+            raise InputError(
+                f"the function failed on its first observation, {shown(observation)} ({error!r}); "
+                "if it was trained under wrappers, name them, as in Policy(function, [Belief])"
+            ) from error
+        for _ in range(horizon - 1):
+            action = self.function(env.step(action)[0])
+        env.step(action)
 
 
 class ModelObject(SavedModel):

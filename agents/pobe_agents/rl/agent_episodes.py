@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 
-from pobe_agents.engine.traits import traits_of
+from pobe_agents.engine.traits import Traits, traits_of
+from pobe_agents.players.decisions import Decision
 from pobe_agents.rl.episodes import Episodes, Played
-from pobe_agents.rl.layers import each_copy
+from pobe_agents.rl.layers import action_masks, each_copy
 from pobe_gym import InputError
 from pobe_gym.contexts.columns import Row
 from pobe_gym.envs.contexts import observation_space
@@ -23,7 +24,7 @@ class Heard(NamedTuple):
     """A signal as it reached the player, with the round that it tells of."""
 
     signal: int
-    decision: int | None
+    decision: Decision | None
     played: Played
 
 
@@ -43,11 +44,11 @@ class Listener:
         self._is_keyed, self._shows_context = "signal" in keys, "context" in keys
         space = space["signal"] if self._is_keyed else space
         self._is_signal = space == gym.spaces.Discrete(self._game.n_signals + 1)
-        self._waiting: deque[tuple[int | None, Played]] = deque()
+        self._waiting: deque[tuple[Decision | None, Played]] = deque()
         self._signal_behind: dict[tuple[int, int, int], int] = {}
         self._features, self._rounds = 0 if self._is_signal else _hashed(self._shown()), 0
 
-    def hear(self, decision: int | None, played: Played, last_heard: Any) -> Heard | None:
+    def hear(self, decision: Decision | None, played: Played, last_heard: Any) -> Heard | None:
         """What the step that just played this round let through, given the copy's `last_heard`."""
         self._waiting.append((decision, played))
         action, signal = last_heard
@@ -99,15 +100,19 @@ def play_together(agents: Sequence[Any], episodes: Episodes) -> None:
     """Play each copy to its end with its own agent, which has `act` and `observe`."""
     traits, env = traits_of(agents[0]), episodes.env
     listeners = [Listener(episodes, copy) for copy in range(len(agents))]
-    actions, decisions = [0] * len(agents), list[int | None]([None] * len(agents))
-    reads_rows = traits.takes_context and any(row is not None for row in each_copy(env, "context"))
+    actions, decisions = [0] * len(agents), list[Decision | None]([None] * len(agents))
+    has_rows = any(row is not None for row in each_copy(env, "context"))
+    reads_rows = has_rows and (traits.takes_context or traits.takes_stakes)
+    has_budget = traits.keeps_ids and any(game.has_budget for game in episodes.games)
     while not episodes.is_over:
         playing = [copy for copy, is_playing in enumerate(episodes.playing) if is_playing]
         rows = each_copy(env, "context") if reads_rows else None
+        masks = action_masks(env) if has_budget else [None] * len(agents)
         for copy in playing:
             context = [listeners[copy].context(rows[copy])] if rows else []
-            if traits.is_compiled:
-                decisions[copy], actions[copy], _ = agents[copy].decide(*context)
+            if traits.keeps_ids:
+                decisions[copy] = decision = agents[copy].decide(*context, allowed=masks[copy])
+                actions[copy] = decision.action
             else:
                 actions[copy] = agents[copy].act(*context)
         rounds, last_heard = episodes.step_each(actions), each_copy(env, "last_heard")
@@ -118,7 +123,7 @@ def play_together(agents: Sequence[Any], episodes: Episodes) -> None:
                 _tell(agents[copy], traits, heard)
 
 
-def _tell(agent: Any, traits: Any, heard: Heard) -> None:
+def _tell(agent: Any, traits: Traits, heard: Heard) -> None:
     signal, decision, played = heard
     hidden = {"reward": played.true_reward} if traits.privileged else {}
     if traits.privileged and traits.needs_outcome:
@@ -126,7 +131,8 @@ def _tell(agent: Any, traits: Any, heard: Heard) -> None:
     if decision is None:
         agent.observe(played.action, signal, **hidden)
     else:
-        agent.learn(decision, signal, **hidden)
+        taken = None if played.action == decision.action else played.action
+        agent.learn(decision.id, signal, **hidden, action=taken)
 
 
 def play_alone(agent: Any, episodes: Episodes, copy: int) -> None:
@@ -158,6 +164,10 @@ class _OneCopy(gym.Env[Any, int]):
         """The coming row, or `None` if there is none or a wrapper has changed it."""
         row = self._listener.context(each_copy(self._episodes.env, "context")[self._copy])
         return row if isinstance(row, Row) else None
+
+    def action_masks(self) -> Any:
+        """Which actions the budget allows in the coming round, (A,)."""
+        return action_masks(self._episodes.env)[self._copy]
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None

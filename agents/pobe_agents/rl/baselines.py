@@ -12,7 +12,7 @@ from pobe_agents.rl.recipes import Recipe
 from pobe_agents.rl.robust import robust_mix
 from pobe_agents.rl.saved import load_model, model_file
 from pobe_agents.rl.table_layout import context_space, in_layout
-from pobe_gym import InputError, load_game, make_opponent
+from pobe_gym import InputError, UnfitGameError, load_game, make_opponent
 from pobe_gym.games import GameLike
 from pobe_gym.inputs.checks import as_count
 from pobe_gym.opponents import CoinFlip, Opponent, Stationary, length_of
@@ -67,6 +67,10 @@ class Baseline:
         self._horizon, self._robust = as_count(horizon, "horizon"), bool(robust)
         self._choices = observation, "true" if robust and reward is None else reward
         self._train_opponents = self._opponents(train_opponent)
+        if self.pretrained and self.game.stakes and (robust or not self._train_opponents):
+            raise UnfitGameError(
+                'with stakes, pretraining needs rows of its own: give train_opponent="dataset(...)"'
+            )
         self.recipe = self._recipe(self._field(None))
         self.privileged = self.recipe.reward == "true"
         self.model: Any = None

@@ -1,6 +1,7 @@
 """One episode in each copy of an environment, stepped through all its wrappers, and its scores."""
 
 from collections import defaultdict
+from itertools import islice
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -9,7 +10,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 
 from pobe_agents.rl.layers import each_copy, is_sb3, layers
 from pobe_gym import Game, InputError
-from pobe_gym.arrays import Bools, Ints
+from pobe_gym.arrays import Bools, Floats, Ints
 from pobe_gym.envelopes.regrets import episode_regrets, regrets
 from pobe_gym.envs import PartialMonitoringVectorEnv
 from pobe_gym.envs.registration import EPISODE_STEPS
@@ -17,6 +18,7 @@ from pobe_gym.opponents import length_of
 
 Scores = dict[str, float]
 
+_ROUNDING = 1e-9
 _ONE_GAME = "an episode is scored in the game that it starts with, and a wrapper left that game"
 
 
@@ -55,21 +57,28 @@ class SingleEpisode:
             raise InputError(f"the innermost environment must be pobe-gym's, not {self._world}")
         self.games, self.lengths, self.playing = [self._world.game], episode_lengths(env), [True]
         self.is_over = False
+        self._tally = _Tally(self.games) if self._world.game.stakes else None
 
     def step(self, action: Any) -> None:
         """Take one step."""
         self.observations, self.rewards, terminated, truncated, self._info = self.env.step(action)
         self._steps += 1
+        if self._tally:  # The environment's own counts do not say which stakes met which outcome.
+            played = Played(*np.array([[value] for value in self._last_round()[:3]]), None)
+            self._tally.add(np.array([0]), played, np.array([self._world.last_stakes]))
         if terminated or truncated or self._steps == self.lengths[0]:
             self.is_over, self.playing = True, [False]
 
     def step_each(self, actions: list[int]) -> list[Played]:
         """Take one step with an action for each copy, and give each copy's round."""
         self.step(actions[0])
+        return [self._last_round()]
+
+    def _last_round(self) -> Played:
         if self._world.rounds != self._steps:
             self._check_game()
-            raise InputError("a wrapper plays several rounds a step, and an agent plays each one")
-        return [Played(*self._world.recent[-1][:4])]
+            raise InputError("a wrapper plays several rounds a step, and here each must be seen")
+        return Played(*self._world.recent[-1][:4])
 
     def of_copy(self, batch: Any, copy: int) -> Any:
         """One copy's part of `observations` or `rewards`."""
@@ -78,6 +87,8 @@ class SingleEpisode:
     def scores(self) -> list[Scores]:
         """The scores of each copy's episode."""
         self._check_game()
+        if self._tally:
+            return self._tally.scores()
         world = self._world
         scores = episode_regrets(world.game, world.pair_counts, world.signal_counts)
         return [{"rounds": world.rounds, **scores}]
@@ -101,10 +112,11 @@ class BatchEpisodes:
         if self._is_sb3:
             env.seed(seed)
         self.observations = env.reset() if self._is_sb3 else env.reset(seed=seed)[0]
-        self.games: list[Game] = each_copy(env, "game")[:wanted]
+        self.games: list[Game] = list(islice(each_copy(env, "game"), wanted))
         self.lengths = np.array(episode_lengths(env)[:wanted])
         self.playing, self.is_over = np.ones(len(self.games), dtype=bool), False
         self._tally = _Tally(self.games)
+        self._has_budgets = all(game.has_budget for game in self.games)
         *_, self._innermost = layers(env)
 
     def step(self, actions: Any) -> Played:
@@ -125,14 +137,18 @@ class BatchEpisodes:
             )
         ended = ended[: len(playing)]
         hidden = (_column(info, key, playing) for key in Played._fields[1:])
-        played = Played(self._played_actions(actions, ended), *hidden)
-        self._tally.add(playing.nonzero()[0], played)
+        if self._has_budgets:
+            played = Played(_column(info, "action", playing), *hidden)
+        else:
+            played = Played(self._played_actions(actions, ended), *hidden)
+        stakes = _column(info, "stakes", playing) if self.games[0].stakes else None
+        self._tally.add(playing.nonzero()[0], played, stakes)
         self.playing = playing & ~ended & (self._steps < self.lengths)
         self.is_over = not self.playing.any()
         return played
 
     def _played_actions(self, given: Any, ended: Bools) -> Ints:
-        """The actions that reached the game, whatever a wrapper or a budget made of those given."""
+        """The actions that reached the game, whatever a wrapper made of those given."""
         if isinstance(self._innermost, PartialMonitoringVectorEnv):
             return np.asarray(self._innermost.last_played[0][: len(ended)])
         played = np.array([last[0] for last in each_copy(self.env, "last_played")[: len(ended)]])
@@ -207,21 +223,30 @@ class _Tally:
         self._copies_of: defaultdict[str, list[int]] = defaultdict(list)
         for copy, game in enumerate(games):
             self._copies_of[game.digest].append(copy)
-        self._tables = np.zeros((len(self._copies_of), games[0].n_actions, outcomes))
+        terms, actions, _ = games[0].reward_terms.shape
+        self._tables = np.zeros((len(self._copies_of), outcomes, terms, actions))
         self._table_of = np.zeros(len(games), dtype=np.int64)
         for place, copies in enumerate(self._copies_of.values()):
             game, self._table_of[copies] = games[copies[0]], place
-            self._tables[place, :, : game.n_outcomes] = game.rewards
-        self._is_noisy = np.array([bool(game.reward_noise) for game in games])
-        self._totals = np.zeros(len(games))
+            self._tables[place, : game.n_outcomes] = game.reward_terms.transpose(2, 0, 1)
+        sizes = np.array([np.abs(game.reward_terms[0]).max() for game in games])
+        is_noisy = np.array([bool(game.reward_noise) for game in games])
+        self._tolerances = np.where(is_noisy, np.inf, _ROUNDING * sizes)
+        self._totals, self._by_action = np.zeros(len(games)), np.zeros((len(games), actions))
         self._outcomes = np.zeros((len(games), outcomes), dtype=np.int64)
         self._signals = np.zeros((len(games), signals), dtype=np.int64)
 
-    def add(self, copies: Any, played: Played) -> None:
-        actions, outcomes, signals, earned = (column[copies] for column in played)
-        rewards = self._tables[self._table_of[copies], actions, outcomes]
-        if ((rewards != earned) & ~self._is_noisy[copies]).any():
-            raise InputError(_ONE_GAME)
+    def add(self, copies: Ints, played: Played, stakes: Floats | None) -> None:
+        actions, outcomes, signals = (column[copies] for column in played[:3])
+        if stakes is None:
+            rewards = self._tables[self._table_of[copies], outcomes, 0, actions]
+            if (np.abs(rewards - played.true_reward[copies]) > self._tolerances[copies]).any():
+                raise InputError(_ONE_GAME)
+        else:
+            terms = self._tables[self._table_of[copies], outcomes]
+            of_each = terms[:, 0] + np.einsum("nk,nka->na", stakes[copies], terms[:, 1:])
+            self._by_action[copies] += of_each
+            rewards = of_each[np.arange(len(copies)), actions]
         self._totals[copies] += rewards
         self._outcomes[copies, outcomes] += 1
         self._signals[copies, signals] += 1
@@ -232,7 +257,8 @@ class _Tally:
             game = self._games[copies[0]]
             outcomes = self._outcomes[copies, : game.n_outcomes]
             signals = self._signals[copies, : game.n_signals]
-            columns = regrets(game, self._totals[copies], outcomes, signals)
+            by_action = self._by_action[copies] if game.stakes else None
+            columns = regrets(game, self._totals[copies], outcomes, signals, by_action=by_action)
             for name, column in ({"rounds": outcomes.sum(axis=1)} | columns).items():
                 for copy, value in zip(copies, column.tolist(), strict=True):
                     rows[copy][name] = value

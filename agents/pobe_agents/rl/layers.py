@@ -1,15 +1,17 @@
 """Look through the wrappers of Gymnasium's and Stable-Baselines3's environments alike."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, cast
 
 import gymnasium as gym
 import numpy as np
 from gymnasium.vector import VectorEnv, VectorWrapper
 
 from pobe_gym.arrays import Bools
+
+_OF_EVERY_ROUND = ("last_played", "last_heard", "context")  # Every copy has these.
 
 
 def is_sb3(thing: object, module: str, name: str) -> bool:
@@ -35,7 +37,7 @@ def attribute(env: Any, name: str) -> Any:
     return each_copy(env, name)[0]
 
 
-def each_copy(env: Any, name: str) -> list[Any]:
+def each_copy(env: Any, name: str) -> Sequence[Any]:
     """The attribute of every copy, from the outermost layer that has it; else `None`."""
     for layer in layers(env):
         own = vars(layer)
@@ -46,19 +48,21 @@ def each_copy(env: Any, name: str) -> list[Any]:
     if isinstance(layer, gym.Env):
         return [None]
     # Asking a worker for an attribute that it lacks would kill it.
-    if hasattr(layer, "call") and all(layer.call("has_wrapper_attr", name)):
+    if hasattr(layer, "call") and (
+        name in _OF_EVERY_ROUND or all(layer.call("has_wrapper_attr", name))
+    ):
         return list(layer.call("get_wrapper_attr", name))
-    if is_sb3(layer, "vec_env", "VecEnv") and layer.has_attr(name):
+    if is_sb3(layer, "vec_env", "VecEnv") and (name in _OF_EVERY_ROUND or layer.has_attr(name)):
         return list(layer.get_attr(name))
     return [None] * layer.num_envs
 
 
-def _by_copy(layer: Any, name: str) -> list[Any]:
+def _by_copy(layer: Any, name: str) -> Sequence[Any]:
     """A native vector environment or its wrapper holds most attributes once, for all copies."""
     if isinstance(layer, gym.Env):
         return [getattr(layer, name)]
     if name == "game" and hasattr(layer, "games"):
-        return list(layer.games)
+        return cast(Sequence[Any], layer.games)
     value = getattr(layer, name)
     if name in ("last_heard", "last_played"):
         return list(zip(*(column.tolist() for column in value), strict=True))

@@ -1,11 +1,11 @@
-"""The network that reads a `Belief`. Saved models name these classes, so their form is fixed."""
+"""The networks that read a `Belief` or a row. Saved models name them, so their form is fixed."""
 
 from typing import Any
 
 import numpy as np
 import torch
 from stable_baselines3.common.policies import ActorCriticPolicy
-from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor, CombinedExtractor
 from torch import Tensor, nn
 
 from pobe_gym.arrays import Floats
@@ -13,6 +13,27 @@ from pobe_gym.arrays import Floats
 _PER_ACTION = 7
 _SHARED_WIDTH = 32
 _ACTION_WIDTH = 16
+
+
+class ScaledRows(CombinedExtractor):
+    """A row's entries as sign(x)·ln(1 + |x|), since amounts of money would saturate the network.
+
+    Each is then standardised by the running mean and variance of the batches that it has learnt on.
+    """
+
+    def __init__(self, observation_space: Any) -> None:
+        super().__init__(observation_space)
+        self.standardise = nn.BatchNorm1d(
+            observation_space["context"].shape[0], momentum=None, affine=False
+        )
+
+    def forward(self, observations: dict[str, Tensor]) -> Tensor:
+        rows = observations["context"].sign() * observations["context"].abs().log1p()
+        if self.training and len(rows) > 1:
+            self.standardise(rows)
+        mean, variance = self.standardise.running_mean, self.standardise.running_var
+        rows = nn.functional.batch_norm(rows, mean, variance).clip(-5, 5)
+        return super().forward(observations | {"context": rows})
 
 
 class BeliefFeatures(BaseFeaturesExtractor):

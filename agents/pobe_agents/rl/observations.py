@@ -4,7 +4,7 @@ from typing import Any
 
 from gymnasium.vector import VectorEnv
 
-from pobe_gym import wrappers
+from pobe_gym import Game, PartialMonitoringEnv, wrappers
 from pobe_gym.inputs.checks import as_choice
 from pobe_gym.inputs.specs import Spec, parse_spec
 
@@ -23,6 +23,12 @@ def observing(env: Any, observation: str) -> Any:
     name = OBSERVATIONS[as_choice(spec.name, "observation", OBSERVATIONS)]
     family = wrappers.vector if isinstance(env, VectorEnv) else wrappers
     return spec.build(getattr(family, name) if name else lambda bare: bare, env)
+
+
+def plain_world(game: Game) -> PartialMonitoringEnv:
+    """An environment without contexts, to try a wrapper on. Any stakes are set to 1."""
+    table = game.at(dict.fromkeys(game.stakes, 1.0)) if game.stakes else game
+    return PartialMonitoringEnv(table, reward="none")
 
 
 def observation_of(space: Any) -> str | None:

@@ -9,9 +9,9 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.vector import VectorEnv
 
-from pobe_agents.rl.observations import observing
+from pobe_agents.rl.observations import observing, plain_world
 from pobe_agents.rl.shaping import ShapedReward, in_stakes
-from pobe_gym import Game, InputError, PartialMonitoringEnv, wrappers
+from pobe_gym import Game, InputError, UnfitGameError, wrappers
 from pobe_gym.envs.registration import EPISODE_STEPS
 from pobe_gym.inputs.checks import as_choice
 
@@ -74,6 +74,10 @@ class Recipe:
         Where those choices or the algorithm rule "belief" out, "pretrain" takes its place.
         """
         table = _DEFAULTS[as_choice(algorithm, "algorithm", ALGORITHMS)]
+        if game.stakes and reward not in (None, "auto", "true", "none"):
+            raise UnfitGameError(
+                f"reward={reward!r} needs one fixed table; with stakes, use 'auto'"
+            )
         on_belief = "belief" in table and observation in (None, "belief") and protocol != "online"
         if reward is not None and as_choice(reward, "reward", REWARDS) == "shaped":
             if not on_belief:
@@ -86,7 +90,7 @@ class Recipe:
         settings = {k: v for k, v in layers.items() if k not in (*_PROTOCOLS, "fictitious")}
         usual, paid = settings.pop("observation"), settings.pop("reward", "auto")
         observation = usual if observation is None else observation
-        observing(PartialMonitoringEnv(game, reward="none"), observation)  # Refuses a bad spec.
+        observing(plain_world(game), observation)  # Refuses a bad spec.
         ours = {key: settings.pop(key) for key in ("copies", "cooling") if key in settings}
         episodes = tuple(settings.pop("episodes", ()))
         return cls(algorithm, observation, reward or paid, settings, episodes=episodes, **ours)
@@ -120,20 +124,22 @@ class Recipe:
         elif not many and self.reward in ("inferred", "estimate"):  # A run pays the default.
             env = ours.InferredReward(env) if self.reward == "inferred" else _Estimates(env, game)
         env = observing(env, self.observation)
-        floor, span = game.reward_floor, game.reward_span
         if self.reward == "shaped":
             return ShapedReward(env, self.horizon, self.knee)
         if self.reward == "none":
             return theirs.TransformReward(env, lambda reward: 0.0 * reward)
         if self.reward == "fictitious":
             return theirs.TransformReward(env, lambda reward: (reward - 0.5) / 10)
+        if game.stakes:  # Their range is not known beforehand, so it is measured on the way.
+            return theirs.NormalizeReward(env, gamma=0.0)
+        floor, span = game.reward_floor, game.reward_span
         return theirs.TransformReward(env, lambda reward: (reward - floor) / span - 0.5)
 
     def new_model(self, env: Any, game: Game, seed: int) -> Any:
         """An untrained Stable-Baselines3 model on the CPU. In pretraining its rate falls."""
         from stable_baselines3.common.utils import LinearSchedule
 
-        from pobe_agents.rl.network import BeliefFeatures, BeliefPolicy
+        from pobe_agents.rl.network import BeliefFeatures, BeliefPolicy, ScaledRows
 
         inputs = "MultiInput" if isinstance(env.observation_space, gym.spaces.Dict) else "Mlp"
         policy: Any = f"{inputs}{'Lstm' if self.algorithm == 'recurrent_ppo' else ''}Policy"
@@ -144,6 +150,8 @@ class Recipe:
             network["features_extractor_class"] = BeliefFeatures
             tables = {"rewards": in_stakes(game), "signals": game.signals}
             network["features_extractor_kwargs"] = tables
+        if game.stakes:
+            network["features_extractor_class"] = ScaledRows
         if self.episodes:
             rate = settings["learning_rate"]
             settings["learning_rate"] = LinearSchedule(rate, _LAST_RATE * rate, 1)

@@ -11,11 +11,11 @@ import gymnasium as gym
 
 from pobe_agents.rl.global_state import require_rl, seeded_globals
 from pobe_agents.rl.layers import was_normalised
-from pobe_agents.rl.observations import observation_of, observing
+from pobe_agents.rl.observations import observation_of, observing, plain_world
 from pobe_agents.rl.policies import play_frozen
 from pobe_agents.rl.recipes import ALGORITHMS
 from pobe_agents.rl.table_layout import context_space, in_layout
-from pobe_gym import Game, InputError, PartialMonitoringEnv, UnfitGameError, load_game
+from pobe_gym import Game, InputError, UnfitGameError, load_game
 from pobe_gym.games import GameLike
 from pobe_gym.inputs.checks import as_choice
 from pobe_gym.inputs.files import FilePath
@@ -100,7 +100,7 @@ class SavedModel:
         self._check_normaliser()
         self.observation = self._observation(settings.get("observation"), observation)
         if not isinstance(self.model.observation_space, gym.spaces.Dict):
-            self._wrapped(PartialMonitoringEnv(self.game))
+            self._wrapped(plain_world(self.game))
 
     def play_episode(self, env: gym.Env[Any, Any], horizon: int) -> None:
         """Play `horizon` rounds."""
@@ -131,7 +131,7 @@ class SavedModel:
         space = self.model.observation_space
         known = stored or observation_of(space)
         if known and stated:
-            world = PartialMonitoringEnv(self.game)
+            world = plain_world(self.game)
             ours, theirs = (observing(world, spec).observation_space for spec in (known, stated))
             if observation_of(ours) != observation_of(theirs):
                 raise InputError(f"{self._where} was trained on {known}, not on {stated}")
@@ -140,7 +140,7 @@ class SavedModel:
         if not isinstance(space, gym.spaces.Box):
             return "signal"
         # PreviousAction has no settings, so its space tells all; that of the others does not.
-        if space == observing(PartialMonitoringEnv(self.game), "action_signal").observation_space:
+        if space == observing(plain_world(self.game), "action_signal").observation_space:
             return "action_signal"
         raise InputError(
             f"{self._where} does not say which wrapper made its observations; "
