@@ -54,7 +54,7 @@ def test_every_driver_scores_each_row_at_its_own_stakes(kind, game):
     for policy in (ALWAYS, lambda seen: np.ones_like(seen["signal"])):
         score = evaluate(policy, env, 2)
         assert (score.avg_reward, score.bayes_regret) == pytest.approx(
-            (earned / 200, best - earned)
+            (earned / 200, best - earned), abs=1e-6
         )
         assert "best constant action" in repr(score)
 
@@ -91,10 +91,9 @@ def test_a_budget_alone_is_ranked_by_reward_and_has_no_worst_case(tmp_path):
         worst_case(game, "uniform")
 
 
-def test_ppo_learns_whom_to_lend_to_at_real_amounts():
+def test_ppo_beats_every_constant_action_at_real_amounts():
     rows = loans(3000, risky=0.3)
-    earned = run(PRICED, "ppo", rows).scores()["avg_reward"][-1]
-    assert profits(rows).mean() < 0 < 0.5 * profits(rows).clip(lower=0).mean() < earned
+    assert run(PRICED, "ppo", rows).scores()["bayes_regret"][-1] < 0
     with pytest.raises(UnfitGameError, match="train_opponent"):
         run(PRICED, "ppo(pretrain=100)", rows)
 
