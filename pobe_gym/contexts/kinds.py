@@ -67,6 +67,16 @@ class Column(NamedTuple):
         return cls(title, kind, kind or NUMBER, sample=None if kind in (TEXT, IGNORED) else ())
 
     @property
+    def is_open(self) -> bool:
+        """Whether it has held nothing yet, and nobody has given its kind."""
+        return self.sample == () and self.given is None and not self.is_format_4
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether no later value can change its kind or its style."""
+        return self.sample is None and (self.kind != NUMBER or self.style is not None)
+
+    @property
     def keeps_numbers(self) -> bool:
         """Whether a number is its own cell."""
         is_label = self.is_format_4 and format_4_cell(0, self.title) != 0

@@ -6,16 +6,13 @@ import numpy as np
 
 from pobe_gym.arrays import Floats, Ints
 from pobe_gym.contexts.cells import WORD
+from pobe_gym.contexts.kinds import IGNORED, Column
+from pobe_gym.contexts.schema import Schema
 
 _LEAST_ROWS_APART = 10  # With fewer rows outside the commonest answer, a match may be chance.
 _SLIPS = 0.02  # Of those rows: how many a copy may get wrong.
 _WORDS_AN_ANSWER = 10
 _FIRST_LOOK = 2000
-
-COUNTER = (
-    "it is ignored, since it seems only to number rows that are grouped by their result; if it "
-    "is a real feature, give "
-)
 
 
 def is_copy(column: Floats, answers: Ints, is_binned: bool = False) -> bool:
@@ -71,6 +68,17 @@ def is_counter(column: Floats) -> bool:
         if not steps.all():
             return False
     return bool(len(column) >= 30 * np.median(steps) / np.gcd.reduce(steps))
+
+
+def ignore_counter(schema: Schema, title: str, column: Floats, warn: bool) -> None:
+    """Empty a column's cells (N,), and let the schema ignore it from now on."""
+    if warn:
+        schema[title].warn(
+            "it is ignored, since it seems only to number rows that are grouped by their result; "
+            f"if it is a real feature, give kinds={{{title!r}: 'number'}}"
+        )
+    schema.replace(Column.new(title, IGNORED))
+    column[:] = np.nan
 
 
 def is_serial(column: Floats) -> bool:

@@ -41,6 +41,9 @@ class Schema:
         titles: In the order of the cells.
         kinds: By title, for the columns whose kind should not be guessed. One that is "ignored"
             need not be among `titles`, and a row may then hold it or not.
+
+    Attributes:
+        has_text: Whether any column is of the kind "text".
     """
 
     def __init__(self, titles: Sequence[str] = (), kinds: Mapping[str, str] | None = None) -> None:
@@ -139,10 +142,14 @@ class Schema:
         return np.array(cells, dtype=float)
 
     def _read_values(self, given: list[tuple[int, Value]], cells: list[float], keep: bool) -> None:
-        columns = self._decided({at: ([value], 1) for at, value in given})
+        samples = {at: ([value], 1) for at, value in given if not self._columns[at].is_settled}
+        columns = self._decided(samples) if samples else {}
         for at, value in given:
-            cells[at], column = self._cell(columns[at], value, self._words[at])
-            columns[at] = column
+            cells[at], column = self._cell(
+                columns.get(at, self._columns[at]), value, self._words[at]
+            )
+            if column is not self._columns[at]:
+                columns[at] = column
             if cells[at] != cells[at] and (doubt := column.unclear_date([value])):
                 column.warn(f"{doubt}. Such a date counts as a gap until another shows the order")
             elif column is self._columns[at] and type(value) is not bool:
@@ -150,7 +157,7 @@ class Schema:
                 if len(known) >= _CACHED:
                     known.clear()
                 known[value] = cells[at]
-        if keep:
+        if keep and columns:
             self._change(columns)
 
     def _decided(
@@ -195,7 +202,7 @@ class Schema:
                     at: column._replace(given=CATEGORY)
                     for at, column in enumerate(self._columns)
                     if at in entries and given[at].dtype.name == "category"
-                    if column.given is None and column.sample == ()
+                    if column.is_open
                 }
             )
             samples = {at: found.sample() for at, found in entries.items() if found.count}
@@ -341,6 +348,7 @@ class Schema:
             self._names = Names(titles)
         self._columns = columns
         self._texts = [w for w, c in zip(self._words, columns, strict=True) if c.kind == TEXT]
+        self.has_text = bool(self._texts)
         self._shortcuts: dict[Any, tuple[int, bool, dict[Any, float]]] = {
             c.title: (-1 if c.kind == IGNORED else at, c.sample is None and c.keeps_numbers, {})
             for at, c in enumerate(columns)

@@ -1,15 +1,11 @@
 """What one cell of a user's table means: a gap, a number, a word, or one of a game's names."""
 
 import math
-import numbers
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
-from decimal import Decimal
 from typing import Any
-
-import numpy as np
 
 from pobe_gym.inputs.files import tidy_name
 
@@ -63,15 +59,6 @@ def marked_number(digits: str, decimal: str) -> float:
     except ValueError:
         pass
     return math.nan
-
-
-def cell_value(cell: Any) -> float | str:
-    """A cell as a number, as NaN if it is a gap, or else as a folded word."""
-    if isinstance(cell, numbers.Real | Decimal | np.bool_):
-        return float(cell)
-    word = "" if cell is None else fold(cell)
-    number = math.nan if word in GAPS else typed_number(word)
-    return word if number is None else number
 
 
 class Names:

@@ -20,6 +20,7 @@ from pobe_gym.games import Game, GameLike, load_game
 from pobe_gym.inputs import tables
 from pobe_gym.inputs.checks import as_count, as_list, as_number, located, shown
 from pobe_gym.inputs.files import FilePath
+from pobe_gym.inputs.settings import set_once
 from pobe_gym.limits import MAX_TABLE_BYTES, check_copies_size
 from pobe_gym.opponents.source import Copies, Source
 from pobe_gym.seeding import Stream, generator
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
+@set_once("shuffle")
 class _Table(Source):
     """Plays `cells` (T, C), `sequence` (T,) and `row_stakes` (T, K), in order or shuffled anew."""
 
@@ -227,24 +229,19 @@ def _refuse_copies(schema: Schema, cells: Floats, sequence: Ints, is_binned: boo
 
 def _counters(schema: Schema, cells: Floats, sequence: Ints, shuffle: bool) -> list[str]:
     """The columns that only number the rows. Those that would give outcomes away are emptied."""
-    counters = []
+    counters, present = [], len(np.unique(sequence))
+    in_blocks = np.count_nonzero(np.diff(sequence)) < present < len(sequence) / 10
     for title, column in zip(schema.titles, cells.T, strict=True):
         if schema[title].given is not None or schema[title].kind != NUMBER:
             continue
-        is_clock = schema[title].unit == "date" and leaks.only_rises(column)
-        in_blocks = (
-            np.count_nonzero(np.diff(sequence)) < len(np.unique(sequence)) < len(column) / 10
-        )
-        is_serial = in_blocks and leaks.only_rises(column) and leaks.is_serial(column)
-        if not (is_serial or leaks.is_counter(column) or (is_clock and (in_blocks or not shuffle))):
-            continue
-        counters.append(title)
-        if leaks.is_grouped(sequence[column.argsort(kind="stable")]) and (
-            shuffle or not leaks.only_rises(column)
-        ):
-            schema[title].warn(leaks.COUNTER + f"kinds={{{title!r}: 'number'}}")
-            schema.replace(Column.new(title, IGNORED))
-            column[:] = np.nan
+        rises, is_date = leaks.only_rises(column), schema[title].unit == "date"
+        is_clock = rises and is_date and not shuffle
+        follows_blocks = rises and in_blocks and (is_date or leaks.is_serial(column))
+        if is_clock or follows_blocks or leaks.is_counter(column):
+            counters.append(title)
+            in_order = sequence[column.argsort(kind="stable")]
+            if (shuffle or not rises) and leaks.is_grouped(in_order):
+                leaks.ignore_counter(schema, title, column, warn=True)
     return counters
 
 

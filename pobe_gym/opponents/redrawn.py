@@ -13,7 +13,7 @@ from pobe_gym.opponents import OPPONENTS, AdaptiveOpponent, Opponent, as_source,
 from pobe_gym.opponents.adaptive import RuleCopies
 from pobe_gym.opponents.learner import Learner
 from pobe_gym.opponents.reactive import Reactive
-from pobe_gym.opponents.source import ENDLESS, Copies, Source, _SeparateCopies
+from pobe_gym.opponents.source import ENDLESS, Copies, SeparateCopies, Source
 
 
 def is_remade(given: Any, made: Opponent) -> bool:
@@ -58,7 +58,7 @@ class _RuleCopies(RuleCopies):
         self._memory.rewards[copies] = self._source.tables(self._games().rewards[copies])
 
 
-class _OwnCopies(_SeparateCopies):
+class _OwnCopies(SeparateCopies):
     """A user's opponent in each copy, made anew from `given` for each game unless that is None."""
 
     def __init__(self, given: Any, source: Source, games: Callable[[], GameStack]) -> None:

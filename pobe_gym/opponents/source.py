@@ -87,7 +87,7 @@ class Source(ABC):
 
     def copies(self, game: Game, count: int) -> "Copies":
         """`count` independent episodes, for a vector environment."""
-        return _SeparateCopies(game, self, count)
+        return SeparateCopies(game, self, count)
 
 
 class Copies(ABC):
@@ -150,7 +150,7 @@ class _Adopted(Source):
         self.length = None if length is None else as_count(length, "the opponent's length")
 
 
-class _SeparateCopies(Copies):
+class SeparateCopies(Copies):
     def __init__(self, game: Game, source: Source, count: int) -> None:
         super().__init__(source, count)
         self._game, self._sources = game, [own_copy(source) for _ in range(count)]

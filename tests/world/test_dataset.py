@@ -5,6 +5,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 from pobe_gym import InputError, load_game, make_opponent, wrappers
+from pobe_gym.contexts.kinds import ReadingWarning
 from pobe_gym.opponents import Dataset, Synthetic
 
 LOANS = pd.DataFrame(
@@ -97,7 +98,7 @@ def test_bins_are_the_values_at_which_outcomes_begin_or_equal_parts():
 @pytest.mark.parametrize(
     ("text", "arguments", "message"),
     [
-        ("x,outcome\n1,0\n2,\n", "", r"line 3 \(row 2\): the outcome is missing"),
+        ("x,outcome\n1,0\n2,\n", "", r"line 3 \(row 2\): the outcome is missing.*estimate"),
         ("x,outcome\n1,0\n2,late\n", "", r"line 3 \(row 2\): unknown outcome 'late'"),
         ("x,y\n1,0\n", "", "no column 'outcome'; the columns are 'x', 'y'"),
         ("x,outcome\n", "", "no rows"),
@@ -123,6 +124,13 @@ def test_a_bad_table_names_its_cause(tmp_path, text, arguments, message):
         lambda y: y.map({0: "Good", 1: "Bad"}),
         lambda y: y.map({0: None, 1: "written off"}),
         lambda y: y.mask(y.index % 9 == 0),
+        lambda y: y.map({0: "current", 1: "late"}).mask(
+            (y == 1) & (y.index % 2 == 0), "charged off"
+        ),
+        lambda y: y * (100 + y.index),
+        lambda y: (pd.Timestamp("2024-01-01") + pd.to_timedelta(y.index.to_series(), "D")).where(
+            y == 1
+        ),
     ],
 )
 def test_a_copy_of_the_outcome_is_refused_unless_it_is_listed(copy):
@@ -131,6 +139,66 @@ def test_a_copy_of_the_outcome_is_refused_unless_it_is_listed(copy):
     with pytest.raises(InputError, match="the column 'status' copies the outcome"):
         Dataset("loan", table)
     assert Dataset("loan", table, features=["status"]).columns.names == ("status",)
+
+
+@pytest.mark.parametrize(
+    "number",
+    [
+        np.arange(200),
+        np.arange(200)[::-1] * 10,
+        np.random.default_rng(0).integers(1, 500, 200).cumsum(),
+        pd.date_range("2024-01-01", periods=200, freq="7h").normalize(),
+    ],
+)
+def test_a_row_number_in_a_grouped_table_shows_nothing_once_shuffled(number):
+    table = pd.DataFrame({"n": number, "outcome": np.arange(200) // 150})
+    with pytest.warns(ReadingWarning, match="'n': it is ignored"):
+        source = Dataset("loan", table, shuffle=True)
+    assert np.isnan(source.cells).all()
+    assert source.summary == "200 rows: 150 'repaid', 50 'default'. Ignored columns: 'n'."
+    assert not np.isnan(Dataset("loan", table, shuffle=True, kinds={"n": "number"}).cells).any()
+
+
+def test_a_table_that_is_sorted_by_a_real_feature_keeps_it():
+    rng = np.random.default_rng(0)
+    income = np.sort(rng.integers(20_000, 90_000, 300))
+    table = pd.DataFrame({"income": income, "outcome": income + rng.normal(0, 9000, 300) < 40_000})
+    assert Dataset("loan", table, shuffle=True).columns.counters == ()
+
+
+@pytest.mark.parametrize(
+    "answers", [[True, False], [1, 0], ["Yes", "no"], ["TRUE", "FALSE"], [1.0, 0.0]]
+)
+def test_yes_and_no_need_a_title_or_a_word_from_the_user(answers):
+    def read(title, **arguments):
+        return Dataset("loan", {"x": [1, 2], title: answers}, title, **arguments).sequence.tolist()
+
+    with pytest.raises(InputError, match=r"title 'paid' does not say .* true='repaid'"):
+        read("paid")
+    assert read("paid", true="repaid") == read("Repaid") == read("outcome", true="repaid") == [0, 1]
+    assert read("bad", true="default") == read("is_default") == [1, 0]
+    with pytest.raises(InputError, match="true= must be 'repaid' or 'default'"):
+        read("paid", true="yes")
+
+
+def test_each_row_brings_its_stakes_even_if_they_are_no_feature():
+    game = load_game("loan(gain='0.1 * amount', loss='amount')")
+    table = LOANS.assign(Amount=["$1,200", "$50", "$7.50", "$0"])
+    for arguments in ({}, {"features": ["home"]}, {"kinds": {"amount": "ignored"}}):
+        source = Dataset(game, table, shuffle=True, **arguments)
+        source.reset(game, np.random.default_rng(0))
+        assert (
+            source.stakes(4)[:, 0].tolist() == np.array([1200, 50, 7.5, 0])[source.order].tolist()
+        )
+    for amounts, message in (
+        ([1, 2, None, 4], "row 3 .*the stake 'amount' is missing"),
+        ([1, "much", 3, 4], "row 2 .*must be a finite number, not 'much'"),
+        ([np.inf, 2, 3, 4], "row 1 .*must be a finite number, not inf"),
+    ):
+        with pytest.raises(InputError, match=message):
+            Dataset(game, LOANS.assign(amount=amounts))
+    with pytest.raises(InputError, match="rewards depend on 'amount': there is no column"):
+        Dataset(game, LOANS)
 
 
 def test_the_number_that_was_binned_is_a_copy_in_any_unit():

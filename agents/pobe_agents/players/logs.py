@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -11,6 +11,8 @@ import numpy as np
 
 from pobe_gym import Game, InputError
 from pobe_gym.arrays import Floats, Ints
+from pobe_gym.contexts import leaks
+from pobe_gym.contexts.schema import Schema
 from pobe_gym.contexts.stakes import column_numbers
 from pobe_gym.inputs import tables
 from pobe_gym.inputs.checks import located, shown
@@ -19,7 +21,7 @@ from pobe_gym.inputs.parsing import Names, fold
 if TYPE_CHECKING:
     import pandas as pd
 
-_NOT_CONTEXT = ("id", "action", "signal", "reward", "outcome", "probability")
+_NOT_CONTEXT = {"id", "action", "signal", "outcome", "probability", "reward"}
 
 
 class Log(NamedTuple):
@@ -41,6 +43,52 @@ class Log(NamedTuple):
     times: Floats | None
     rows: pd.DataFrame
     table: pd.DataFrame
+
+    @property
+    def order(self) -> Floats | None:
+        """`times`, or else the ids if they are numbers, with −inf for a blank one."""
+        if self.times is not None or "id" not in map(fold, self.table.columns):
+            return self.times
+        ids = tables.column_of(self.table, "id")
+        return ids.to_numpy(float, na_value=-np.inf) if ids.dtype.kind in "iuf" else None
+
+    def all_probabilities(self, game: Game) -> Floats:
+        """Each action's chance (N, A) if there are over two and the log has all; or else (N,)."""
+        titles = [f"probability_{name}" for name in game.action_names]
+        if len(titles) <= 2 or not set(map(fold, titles)) <= set(map(fold, self.table.columns)):
+            return self.probabilities
+        return np.column_stack([_probabilities(self.table, title) for title in titles])
+
+    def titles_with(self, known: Sequence[str]) -> list[str]:
+        """The titles of `rows`, and any such as the time's that are `known` as part of the row."""
+        wanted = set(map(fold, known)) - (_NOT_CONTEXT - {"reward"})
+        return [t for t in self.table.columns if t in self.rows.columns or fold(t) in wanted]
+
+    def cells(self, schema: Schema, titles: list[str], trusted: Collection[str] = ()) -> Floats:
+        """The cells (N, C) of these columns. A new one that only numbers the rows is ignored.
+
+        Raises:
+            InputError: if a column that is not `trusted` copies the signal.
+        """
+        fresh = [title for title in schema.titles if schema[title].is_open]
+        cells = schema.read(self.table[titles])
+        groups = [
+            np.flatnonzero((self.actions == a) & (self.signals >= 0))
+            for a in np.unique(self.actions)
+        ]
+        groups = [rows for rows in groups if len(rows) and np.ptp(self.signals[rows])]
+        for title, column in zip(schema.titles, cells.T, strict=True):
+            is_copy = (leaks.is_copy(column[rows], self.signals[rows]) for rows in groups)
+            if fold(title) not in map(fold, trusted) and any(is_copy):
+                raise InputError(
+                    f"the column {shown(title)} copies the signal, so it can hardly have been "
+                    "known before the decision; leave it out, or if it was known, make the agent "
+                    f"with kinds={{{title!r}: {schema[title].kind!r}}}"
+                )
+            if title in fresh and leaks.is_counter(column):
+                in_order = (self.signals[rows[column[rows].argsort()]] for rows in groups)
+                leaks.ignore_counter(schema, title, column, any(map(leaks.is_grouped, in_order)))
+        return cells
 
 
 def read_log(game: Game, log: Any, time: str | None = None, *, with_outcomes: bool = False) -> Log:
@@ -77,10 +125,10 @@ def read_log(game: Game, log: Any, time: str | None = None, *, with_outcomes: bo
         return Log(actions, signals, outcomes, _probabilities(table), times, rows, table)
 
 
-def _probabilities(table: pd.DataFrame) -> Floats:
-    if "probability" not in map(fold, table.columns):
+def _probabilities(table: pd.DataFrame, title: str = "probability") -> Floats:
+    if fold(title) not in map(fold, table.columns):
         return np.full(len(table), np.nan)
-    chances = column_numbers(table, "probability")
+    chances = column_numbers(table, title)
     if (wrong := np.flatnonzero((chances < 0) | (chances > 1 + 1e-6))).size:
         where = tables.place(table.iloc[:, 0], wrong[0])
         raise InputError(f"{where}: the probability must be from 0 to 1, not {chances[wrong[0]]:g}")

@@ -9,17 +9,16 @@ import numpy as np
 
 from pobe_agents.players.base import CompiledAgent
 from pobe_agents.players.feedback import Round
-from pobe_agents.players.logs import Log, read_log
+from pobe_agents.players.logs import read_log
 from pobe_gym import InputError
 from pobe_gym.arrays import Floats, Ints
 from pobe_gym.compiler import BoundKernel
-from pobe_gym.contexts import leaks
 from pobe_gym.contexts.columns import WORD, Columns, Row
 from pobe_gym.contexts.kinds import IGNORED, NUMBER, Column
 from pobe_gym.contexts.schema import Schema, as_mapping, checked_kinds
 from pobe_gym.contexts.stakes import table_stakes
 from pobe_gym.games import GameLike
-from pobe_gym.inputs.checks import located, shown
+from pobe_gym.inputs.checks import located
 from pobe_gym.inputs.parsing import fold
 from pobe_gym.inputs.tables import listed, read_table
 
@@ -68,7 +67,7 @@ class ContextAgent(CompiledAgent):
 
     def _widen(self, n_new: int) -> None:
         """Make room in `state`, and in open tickets, for the last `n_new` columns of `schema`."""
-        raise InputError("this agent cannot take new columns; contextual and greedy can")
+        raise InputError("this kind of agent cannot take new columns")
 
     def _cells_in_use(self) -> Floats:
         """The rows (N, C) whose words and texts it may still ask `schema` for."""
@@ -82,10 +81,16 @@ class ContextAgent(CompiledAgent):
         probabilities: Floats,
         cells: Floats,
         times: Floats | None,
+        order: Floats | None = None,
     ) -> None:
-        """Learn from a checked `Log`. By default its rows are replayed, in the order of `times`."""
-        order = np.arange(len(cells)) if times is None else times.argsort(kind="stable")
-        for row in order[signals[order] >= 0].tolist():
+        """Learn from a checked `Log`. By default its rows are replayed, in `replay_order`.
+
+        Args:
+            probabilities: (N,), or (N, A) if there are more than two actions and the log has each.
+            order: `times`, or else the log's ids if they are numbers, with −inf for a blank.
+        """
+        rows = replay_order(np.column_stack([actions, signals, cells]), times)
+        for row in rows[signals[rows] >= 0].tolist():
             checked = int(actions[row]), int(signals[row]), np.nan, int(outcomes[row])
             self._learn_logged(checked, cells[row])
 
@@ -101,7 +106,9 @@ class ContextAgent(CompiledAgent):
 
     @property
     def arguments(self) -> dict[str, Any]:
-        return super().arguments | {"columns": list(self.columns) if self._has_columns else None}
+        arguments = super().arguments
+        now = {"columns": list(self.columns) if self._has_columns else None}
+        return arguments | now | ({"kinds": self._given_kinds} if self._given_kinds else {})
 
     def look_at(self, context: Any) -> None:
         self._count_rows(1)
@@ -131,12 +138,14 @@ class ContextAgent(CompiledAgent):
         """The stakes (K,) of a row, where text means what it does in that column."""
         if type(context) is Row and context.stakes is not None:
             return context.stakes
-        row, schema = as_mapping(context, self.columns or None), self.schema
-        typed = {key: row[key] for key in self.game.stakes if isinstance(row.get(key), str)}
-        for title, text in typed.items():
-            if title in schema and schema[title].keeps_numbers:
-                cell = schema.cells({title: text}, settle=False)[schema.place(title)]
-                row = {**row, title: cell} if cell < WORD else row
+        row = context if type(context) is dict else as_mapping(context, self.columns or None)
+        if all(isinstance(row.get(title), float | int) for title in self.game.stakes):
+            return self.game.stakes_of(row)
+        schema = self.schema if self._has_columns else self._new_schema(list(row))
+        cells, row = schema.cells(row, settle=False), dict(row)
+        for key in row:
+            if key in schema and schema[key].keeps_numbers and cells[schema.place(key)] < WORD:
+                row[key] = cells[schema.place(key)]
         return self.game.stakes_of(row)
 
     def read_rows(self, rows: Any) -> tuple[Floats, Floats]:
@@ -146,10 +155,9 @@ class ContextAgent(CompiledAgent):
         with self._reading(list(table.columns)) as schema:
             return schema.read(table), table_stakes(table, self.game.stakes, schema)
 
-    def arranged(self, source: Any, cells: Floats) -> Floats:
+    def arranged(self, source: Columns | None, cells: Floats) -> Floats:
         """A source's rows with the agent's columns, which they give it if it has none yet."""
-        if not isinstance(source, Columns):
-            source = Columns(source or ())
+        source = source or Columns(())
         if source is not self._source:
             self._meet(source)
         self._count_rows(len(cells))
@@ -160,7 +168,7 @@ class ContextAgent(CompiledAgent):
             as_mapping(None, self.columns)
         with self._reading(source.names) as schema:
             for title in source.counters:
-                if title in schema and _is_open(schema[title]):
+                if title in schema and schema[title].is_open:
                     schema.replace(Column.new(schema[title].title, IGNORED))
             schema.adopt(source.schema)
         self._source = source
@@ -175,49 +183,23 @@ class ContextAgent(CompiledAgent):
             time: The column of dates or numbers that gives the order of the decisions.
         """
         with self._lock:
+            read = read_log(self.game, log, time, with_outcomes=self.needs_outcome)
             self._catch_up()
-            self._warm_start(log, time)
-
-    def _warm_start(self, log: Any, time: str | None) -> None:
-        read = read_log(self.game, log, time, with_outcomes=self.needs_outcome)
-        is_file = isinstance(log, str | os.PathLike)
-        with located(log) if is_file else nullcontext():
-            titles = list(read.rows.columns)
-            needed = {*map(fold, self.game.stakes), *map(fold, self.columns)} - {"id"}
-            if time is not None and fold(time) in needed:
-                titles += [title for title in read.table.columns if fold(title) == fold(time)]
-            if self.columns and not titles:
-                raise InputError(f"the log has none of the columns {listed(self.columns)}")
-            with self._reading(titles) as schema:
-                schema.skip(["id"] if time is None else ["id", time])
-                cells = self._log_cells(schema, read, titles)
-        self._learn_log(
-            read.actions, read.signals, read.outcomes, read.probabilities, cells, read.times
-        )
-        self._count_rows(len(cells))
-
-    def _log_cells(self, schema: Schema, log: Log, titles: list[str]) -> Floats:
-        """The log's cells, without a column that counts its rows. One that leaks is an error."""
-        fresh = [title for title in schema.titles if _is_open(schema[title])]
-        cells = schema.read(log.table[titles])
-        stakes = [t for t in self.game.stakes if t not in schema or schema[t].kind != IGNORED]
-        table_stakes(log.table, [t for t in stakes if self._given(t) != IGNORED], schema)
-        answered = [(log.actions == a) & (log.signals >= 0) for a in np.unique(log.actions)]
-        for title, column in zip(schema.titles, cells.T, strict=True):
-            if schema[title].given is None:
-                if any(leaks.is_copy(column[rows], log.signals[rows]) for rows in answered):
-                    raise InputError(
-                        f"the column {shown(title)} copies the signal, so it cannot have been "
-                        f"known before the decision; leave it out, or if it was known, give its "
-                        f"kind, as in kinds={{{title!r}: {schema[title].kind!r}}}"
-                    )
-                if title in fresh and leaks.is_counter(column):
-                    rows = max(answered, key=lambda rows: np.ptp(log.signals[rows].tolist() or 0))
-                    if leaks.is_grouped(log.signals[rows][column[rows].argsort()]):
-                        schema[title].warn(leaks.COUNTER + f"kinds={{{title!r}: 'number'}}")
-                    schema.replace(Column.new(title, IGNORED))
-                    column[:] = np.nan
-        return cells
+            with located(log) if isinstance(log, str | os.PathLike) else nullcontext():
+                titles = read.titles_with([*self.game.stakes, *self.columns])
+                if self.columns and not titles:
+                    raise InputError(f"the log has none of the columns {listed(self.columns)}")
+                with self._reading(titles) as schema:
+                    schema.skip(["id"] if time is None else ["id", time])
+                    cells = read.cells(schema, titles, self._given_kinds)
+                    ignored = [fold(t) for t, kind in self._given_kinds.items() if kind == IGNORED]
+                    stakes = [title for title in self.game.stakes if fold(title) not in ignored]
+                    table_stakes(read.table, stakes, schema)
+                    chances = read.all_probabilities(self.game)
+            self._learn_log(
+                read.actions, read.signals, read.outcomes, chances, cells, read.times, read.order
+            )
+            self._count_rows(len(cells))
 
     def add_columns(self, titles: Sequence[str], kinds: Mapping[str, str] | None = None) -> None:
         """Let rows have more columns, and keep all that was learnt. Old rows have gaps there."""
@@ -229,6 +211,7 @@ class ContextAgent(CompiledAgent):
             before = len(self.columns)
             self.schema.add(titles, kinds)
             self._widen(len(self.columns) - before)
+            self._given_kinds, self._source = self._given_kinds | checked_kinds(kinds), None
 
     def _learn_logged(self, checked: Round, cells: Floats | None = None) -> None:
         """A logged round is a decision that was made elsewhere, for the row with these cells."""
@@ -240,7 +223,7 @@ class ContextAgent(CompiledAgent):
         self._catch_up()
         self._has_columns, self._budget.case.id[0] = True, -1
         self._look_at_cells(np.zeros(0) if cells is None else cells)
-        if self._bound().commit(checked[0]):
+        if self._bound().commits and self._bound().commit(checked[0]):
             self.solve()
         if self._bound().update(*checked):
             self.solve()
@@ -263,9 +246,6 @@ class ContextAgent(CompiledAgent):
     @property
     def _reader(self) -> Schema | None:
         return self.schema if self._has_columns else None
-
-    def _given(self, title: str) -> str | None:
-        return next((k for t, k in self._given_kinds.items() if fold(t) == fold(title)), None)
 
     def _new_schema(self, titles: Sequence[Any]) -> Schema:
         """A stake is a number unless the user says otherwise."""
@@ -307,6 +287,12 @@ class ContextAgent(CompiledAgent):
         return super().__getstate__() | {"_look": None, "_source": None}
 
 
-def _is_open(column: Column) -> bool:
-    """Whether a column has held nothing yet, and the user has not given its kind."""
-    return column.sample == () and column.given is None and not column.is_format_4
+def replay_order(rows: Floats, times: Floats | None) -> Ints:
+    """An order for rows (N, ·): that of `times`, or a random one that the rows alone decide."""
+    order = np.random.default_rng(0).permutation(np.lexsort(rows.T))
+    return order if times is None else order[times[order].argsort(kind="stable")]
+
+
+def with_gaps(rows: Floats, n_new: int) -> Floats:
+    """Rows (N, C) as (N, C + n_new)."""
+    return np.pad(rows, [(0, 0), (0, n_new)], constant_values=np.nan)

@@ -5,21 +5,18 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.recfunctions import repack_fields
 
-from pobe_agents.players.contextual.base import ContextAgent
+from pobe_agents.players.archive import shape_of
+from pobe_agents.players.contextual.base import ContextAgent, with_gaps
+from pobe_agents.players.contextual.features import Features, fill, new_features, note_row, room_for
+from pobe_agents.players.fit import check_fit
 from pobe_agents.players.published.cbp import CBP
+from pobe_gym import load_game
 from pobe_gym.arrays import Bools, Floats, Ints
 from pobe_gym.compiler import kernel, subroutine
 from pobe_gym.contexts.algebra import multiply, subtract_outer
-from pobe_gym.contexts.features import (
-    Features,
-    Filled,
-    fill,
-    new_features,
-    new_filled,
-    note_row,
-    take_row,
-)
+from pobe_gym.contexts.kinds import CATEGORY, TEXT
 from pobe_gym.games import GameLike
 from pobe_gym.inputs.checks import as_count, as_number
 from pobe_gym.limits import check_model_size
@@ -29,7 +26,7 @@ _MOST_ANSWERS = 100_000
 
 
 class Ticket(NamedTuple):
-    row: Floats  # (2C,)
+    row: Floats  # (C,)
 
 
 class State(NamedTuple):
@@ -38,7 +35,7 @@ class State(NamedTuple):
     mix: Floats
     ticket: Ticket
     features: Features
-    filled: Filled
+    values: Floats  # (F,): the features of the row at hand
     inverses: Floats  # (A, F, F): G_a⁻¹
     weights: Floats  # (A, S, F): the ridge regression of each signal's indicator
     gain: Floats  # (F,)
@@ -50,7 +47,7 @@ class State(NamedTuple):
 
 @subroutine
 def _spread(state: State, action: int) -> float:
-    values, size, spread = state.filled.values, state.features.status[0].size, 0.0
+    values, size, spread = state.values, state.features.status[0].size, 0.0
     multiply(state.inverses[action], values, size, state.gain)
     for index in range(size):
         spread += state.gain[index] * values[index]
@@ -61,14 +58,15 @@ def _spread(state: State, action: int) -> float:
 def _predicted(state: State, action: int, signal: int) -> float:
     chance = 0.0
     for index in range(state.features.status[0].size):
-        chance += state.weights[action, signal, index] * state.filled.values[index]
+        chance += state.weights[action, signal, index] * state.values[index]
     return chance
 
 
 @kernel
 def _look(state: State, cells: Floats) -> None:
-    take_row(state.features, cells, state.ticket.row)
-    fill(state.features, state.ticket.row, state.filled)
+    for column in range(len(cells)):
+        state.ticket.row[column] = cells[column]
+    fill(state.features, state.ticket.row, state.values)
     for pair in range(len(state.gaps)):
         state.gaps[pair] = 0.0
     for action in range(len(state.mix)):
@@ -81,13 +79,13 @@ def _look(state: State, cells: Floats) -> None:
 
 @kernel
 def _commit(state: State, action: int) -> None:
-    note_row(state.features, state.ticket.row, state.filled)
+    note_row(state.features, state.ticket.row)
     state.plays[action] += 1
 
 
 @kernel
 def _update(state: State, action: int, signal: int, reward: float, outcome: int) -> bool:
-    fill(state.features, state.ticket.row, state.filled)
+    fill(state.features, state.ticket.row, state.values)
     size, step = state.features.status[0].size, 1 / (1 + _spread(state, action))
     for other in range(state.weights.shape[1]):
         error = (1.0 if other == signal else 0.0) - _predicted(state, action, other)
@@ -122,6 +120,7 @@ class CBPSide(ContextAgent):
         columns: Sequence[str] | None = None,
         kinds: Mapping[str, str] | None = None,
     ) -> None:
+        check_fit(type(self), load_game(game))
         self._plain = plain = CBP(game, alpha=alpha)
         self._ridge = as_number(ridge, "ridge", 1e-6, 1e6)
         super().__init__(game, seed, columns, kinds)
@@ -132,14 +131,18 @@ class CBPSide(ContextAgent):
         self._candidates: dict[bytes, tuple[Bools, Bools]] = {}
 
     def new_state(self, columns: int) -> State:
-        features, vectors = new_features(columns, curved=False), self._plain.state.vectors
-        (actions, signals, pairs), room = vectors.shape, len(features.slots)
+        for title in (title for title, kind in self.kinds.items() if kind == TEXT):
+            self.schema[title].warn("cbpside takes a whole text for one word; contextual reads it")
+        return self._state_of(columns, room_for(columns, [*self.kinds.values()].count(CATEGORY)))
+
+    def _state_of(self, columns: int, room: int) -> State:
+        actions, signals, pairs = (vectors := self._plain.state.vectors).shape
         check_model_size(8 * actions * room * (room + signals), columns)
         return State(
             mix=np.full(actions, 1 / actions),
-            ticket=Ticket(np.zeros(2 * columns)),
-            features=features,
-            filled=new_filled(features),
+            ticket=Ticket(np.zeros(columns)),
+            features=new_features(columns, room),
+            values=np.zeros(room),
             inverses=np.tile(np.eye(room) / self._ridge, (actions, 1, 1)),
             weights=np.zeros((actions, signals, room)),
             gain=np.zeros(room),
@@ -149,8 +152,29 @@ class CBPSide(ContextAgent):
             plays=np.zeros(actions, dtype=np.int64),
         )
 
-    def look_at(self, context: Any) -> None:
-        super().look_at(context)
+    def _widen(self, n_new: int) -> None:
+        old, columns = self.state, len(self.columns)
+        new = self._state_of(columns, len(old.values) + room_for(n_new, n_new) - 1)
+        pairs = (new.inverses, old.inverses), (new.weights, old.weights), (new.plays, old.plays)
+        for wide, narrow in (*pairs, *zip(new.features, old.features, strict=True)):
+            wide[tuple(map(slice, narrow.shape))] = narrow
+        self.open_decisions.change_tickets(lambda rows: with_gaps(rows, n_new))
+        self.state = new
+
+    def restore(self, stored: dict[str, Any], version: int) -> dict[str, Any]:
+        (room,), width = shape_of(stored, "state/features/slots"), len(self.columns)
+        self.state = self._state_of(width, max(room, 1 + width))
+        if version < 5:  # Rows and records also held what only another agent read.
+            stored["state/values"] = self.state.values
+            for name in ("state/ticket/row", "open/tickets"):
+                stored[name] = stored[name][..., :width]
+            for name in ("columns", "slots", "status"):
+                key, fields = f"state/features/{name}", getattr(self.state.features, name).dtype
+                stored[key] = repack_fields(stored[key][list(fields.names)])
+        return super().restore(stored, version)
+
+    def _look_at_cells(self, cells: Floats) -> None:
+        super()._look_at_cells(cells)
         state = self.state
         choice = state.plays.argmin()
         if state.plays[choice]:

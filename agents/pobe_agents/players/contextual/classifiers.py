@@ -5,27 +5,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pobe_agents.players.contextual.base import ContextAgent
-from pobe_gym import Game, InputError, UnfitGameError, load_game
+from pobe_agents.engine.cases import Case, new_case
+from pobe_agents.players.contextual.base import ContextAgent, replay_order, with_gaps
+from pobe_agents.players.contextual.encoding import Encoder
+from pobe_gym import Game, InputError, UnfitGameError
 from pobe_gym.arrays import Bools, Floats, Ints, record
-from pobe_gym.compiler import BoundKernel, kernel
-from pobe_gym.contexts.algebra import assign
-from pobe_gym.contexts.features import (
-    Features,
-    Filled,
-    fill,
-    new_features,
-    new_filled,
-    note_row,
-    take_row,
-)
+from pobe_gym.compiler import kernel
 from pobe_gym.games import GameLike
-from pobe_gym.inputs.checks import as_count, shown
+from pobe_gym.inputs.checks import as_count, as_number, shown
 from pobe_gym.inputs.registry import Registry
+from pobe_gym.rounds import BUDGET_SLACK
 from pobe_gym.seeding import Stream, generator
 
 _MOST_LABELS = 100_000
 _REFIT_GROWTH = 1.2
+_RECENT_ROWS = 1000
+_CATCH_UP_ROWS = 200  # What is left of a budget is spread over so many rows.
 
 CLASSIFIERS = Registry(
     "model",
@@ -40,13 +35,13 @@ CLASSIFIERS = Registry(
 
 
 class Ticket(NamedTuple):
-    row: Floats  # (2C,)
+    row: Floats  # (C,)
 
 
 class Labels(NamedTuple):
     """Room for the N labelled rows that the next fit waits for."""
 
-    rows: Floats  # (N, 2C)
+    rows: Floats  # (N, C)
     outcomes: Ints  # (N,)
 
 
@@ -55,23 +50,11 @@ class State(NamedTuple):
 
     mix: Floats
     ticket: Ticket
-    features: Features
-    fitted_features: Features  # as they were at the last fit
-    filled: Filled
+    case: Case
     shown: Ints  # (A, S): the outcome that a signal shows; −1 unless its action always shows it
     labels: Labels
+    advantages: Floats  # (A, _RECENT_ROWS): a ring, used for the actions that have a budget
     status: Any  # one record: the `labels` so far, those `fitted` on, and the classifier's `seed`
-
-
-@kernel
-def _look(state: State, cells: Floats) -> None:
-    take_row(state.features, cells, state.ticket.row)
-
-
-@kernel
-def _commit(state: State, action: int) -> None:
-    fill(state.features, state.ticket.row, state.filled)
-    note_row(state.features, state.ticket.row, state.filled)
 
 
 @kernel
@@ -79,15 +62,11 @@ def _update(state: State, action: int, signal: int, reward: float, outcome: int)
     status, labels = state.status[0], state.labels
     if state.shown[action, signal] < 0 or status.labels == len(labels.outcomes):
         return False
-    assign(labels.rows[status.labels], state.ticket.row)
+    for column in range(len(state.ticket.row)):
+        labels.rows[status.labels, column] = state.ticket.row[column]
     labels.outcomes[status.labels] = state.shown[action, signal]
     status.labels += 1
     return bool(status.labels == len(labels.outcomes))
-
-
-def _encode(state: State, row: Floats) -> Any:
-    fill(state.fitted_features, row, state.filled)
-    return state.fitted_features.status[0].size
 
 
 def _showing(game: Game) -> Bools:
@@ -99,27 +78,33 @@ def _showing(game: Game) -> Bools:
 
 
 class Greedy(ContextAgent):
-    """Plays the best action under a scikit-learn classifier, refitted as labels come.
+    """Plays the best action for each row's stakes under a classifier, refitted as labels come.
 
-    It first plays the cheapest action that shows the outcome, until it has `explore` labels. The
-    classifier is fitted again whenever they have grown by a fifth, up to 100,000. Its inputs are
-    the features of `contextual`, without those that bend.
+    It first asks, by the cheapest action that shows the outcome, until it has `explore` labels.
+    The classifier is fitted again whenever they have grown by a fifth, up to 100,000. `Encoder`
+    gives its inputs. While all labels are alike it believes them, and asks on until that has cost
+    as much as `explore` wrong answers, and after that in rounds 2^k only.
+
+    An action that has a budget goes to the rows whose advantage over the best free action is
+    positive, and is among the top share of the last 1,000 that would just spend the budget.
 
     Args:
         model: A classifier with `predict_proba`: an object, or a spec. The names are logistic,
             forest, boosting and module:Class. Only with a spec can the agent be saved.
+        random: The share of the rows on which it asks whatever it believes. If asking has a
+            budget, it is a share of that budget.
     """
 
     source = "a baseline"
     guarantee = "none"
     fits = "games in which some action always shows the outcome"
     requirements = (_showing,)
+    takes_stakes = True
     keeps_learning = True
     is_compiled = False  # The classifier is Python's.
     growing = ("labels",)
 
-    look, commit, update = _look, _commit, _update
-    _encoder: BoundKernel | None = None
+    update = _update
 
     def __init__(
         self,
@@ -129,25 +114,24 @@ class Greedy(ContextAgent):
         explore: int = 20,
         columns: Sequence[str] | None = None,
         kinds: Mapping[str, str] | None = None,
+        random: float = 0,
     ) -> None:
-        game = load_game(game)
-        self._shows = _showing(game)
-        self._asking = int(np.where(self._shows, game.rewards.mean(axis=1), -np.inf).argmax())
         self._explore = as_count(explore, "explore", high=_MOST_LABELS)
+        self._random = as_number(random, "random", 0, 1)
         self._seed = int(generator(seed, Stream.AGENT).integers(2**31))
-        self._given, self.model, self._fitted = model, _classifier(model, self._seed), 0
+        self._model, self.model, self._fitted = model, unfitted_classifier(model, self._seed), 0
         super().__init__(game, seed, columns, kinds)
 
     def new_state(self, columns: int) -> State:
-        features = new_features(columns, curved=False)
+        game = self.game
+        self._shows = _showing(game)
         return State(
-            mix=np.eye(self.game.n_actions)[self._asking].copy(),
-            ticket=Ticket(np.zeros(2 * columns)),
-            features=features,
-            fitted_features=new_features(columns, curved=False),
-            filled=new_filled(features),
-            shown=np.where(self._shows[:, None], self.game.signals.argmax(axis=1), -1),
-            labels=Labels(np.zeros((self._explore, 2 * columns)), np.zeros(self._explore, int)),
+            mix=np.eye(game.n_actions)[self._asking(game.reward_terms.sum(axis=0))].copy(),
+            ticket=Ticket(np.zeros(columns)),
+            case=new_case(game),
+            shown=np.where(self._shows[:, None], game.signals.argmax(axis=1), -1),
+            labels=Labels(np.zeros((self._explore, columns)), np.zeros(self._explore, int)),
+            advantages=np.full((game.n_actions, _RECENT_ROWS), np.nan),
             status=record(labels=0, fitted=0, seed=self._seed),
         )
 
@@ -157,31 +141,138 @@ class Greedy(ContextAgent):
         can_fit = np.ptp(state.labels.outcomes) > 0
         if can_fit:
             state.status["fitted"] = count
-            for kept, current in zip(state.fitted_features, state.features, strict=True):
-                kept[...] = current
         if self.keeps_learning or not can_fit:
             room = min(int(count * _REFIT_GROWTH) + 1, _MOST_LABELS)
-            grown = (np.resize(part, (room, *part.shape[1:])) for part in state.labels)
-            self.state = state._replace(labels=Labels(*grown))
+            self.state = state._replace(labels=_with_room(state.labels, room))
 
-    def look_at(self, context: Any) -> None:
-        super().look_at(context)
-        state = self.state
-        count, seed = state.status[["fitted", "seed"]].item()
+    def _look_at_cells(self, cells: Floats) -> None:
+        self._store_latest()
+        state, game = self.state, self.game
+        state.ticket.row[:] = cells
+        rewards = game.rewards_at(state.case.stakes) if game.stakes else game.rewards
+        asking, chances = self._asking(rewards), self._chances(cells[None])
+        looks = self._random * min(game.budget[asking], 1.0)
+        state.mix[:] = 0.0
+        if chances is None or self._doubts(rewards, asking):
+            state.mix[asking], looks = 1.0, 0.0
+        else:
+            values = np.where(state.case.allowed, rewards @ chances[0], -np.inf)
+            if game.has_budget:
+                values[self._priced_out(rewards @ chances[0], asking, looks)] = -np.inf
+            state.mix[values.argmax() if values.max() > -np.inf else asking] = 1.0
+        if looks and state.case.allowed[asking]:
+            state.mix[:] *= 1 - looks
+            state.mix[asking] += looks
+
+    def _asking(self, rewards: Floats) -> int:
+        return int(np.where(self._shows, rewards.mean(axis=1), -np.inf).argmax())
+
+    def _chances(self, rows: Floats) -> Floats | None:
+        """The outcomes' probabilities (N, B), or `None` while it has too few labels."""
+        labels, (seen, count, seed) = self.state.labels, self.state.status.item()
+        chances = np.zeros((len(rows), self.game.n_outcomes))
+        if not count:
+            shares = np.bincount(labels.outcomes[:seen], minlength=self.game.n_outcomes)
+            return chances + shares / seen if seen >= self._explore else None
         if count != self._fitted:
-            rows = np.array([self._encoded(row) for row in state.labels.rows[:count]])
-            self.model, self._fitted = _classifier(self._given, seed), count
-            self.model.fit(rows, state.labels.outcomes[:count])
-        if count:
-            chances = self.model.predict_proba(self._encoded(state.ticket.row)[None])[0]
-            state.mix[:] = 0.0
-            state.mix[(self.game.rewards[:, self.model.classes_] @ chances).argmax()] = 1.0
+            self._encoder = Encoder(self.schema, labels.rows[:count])
+            self.model = unfitted_classifier(self._model, seed)
+            self.model.fit(self._encoder(labels.rows[:count]), labels.outcomes[:count])
+            self._fitted = count
+        chances[:, self.model.classes_] = self.model.predict_proba(self._encoder(rows))
+        return chances
 
-    def _encoded(self, row: Floats) -> Floats:
-        if self._encoder is None or self._encoder.held[0] is not self.state:
-            self._encoder = BoundKernel(_encode, self.state)
-        size = self._encoder.call(row)
-        return np.array(self.state.filled.values[:size])
+    def _doubts(self, rewards: Floats, asking: int) -> bool:
+        """Whether to ask on, although the first labels were all alike."""
+        seen, count, _ = self.state.status.item()
+        if count:
+            return False
+        regrets, label = rewards.max(axis=0) - rewards, self.state.labels.outcomes[0]
+        is_cheap = (
+            seen * regrets[asking, label]
+            < self._explore * regrets[regrets[:, label].argmin()].max()
+        )
+        return bool(is_cheap or self.decisions.bit_count() == 1)
+
+    def _advantages(self, values: Floats) -> Floats:
+        """How far values (..., A) lie above that of the best free action, or of the worst one."""
+        is_free = np.isinf(self.game.budget)
+        usual = values[..., is_free].max(axis=-1) if is_free.any() else values.min(axis=-1)
+        return np.asarray(values - usual[..., None])
+
+    def _priced_out(self, values: Floats, asking: int, looks: float) -> Bools:
+        """Which actions (A,) have a budget that is better kept for other rows."""
+        state, advantages = self.state, self._advantages(values)
+        state.advantages[:, self.decisions % _RECENT_ROWS] = advantages
+        known = np.count_nonzero(state.advantages[0] == state.advantages[0])
+        better = np.count_nonzero(state.advantages > advantages[:, None], axis=1) / known
+        shares = self.game.budget + (state.case.room - BUDGET_SLACK) / _CATCH_UP_ROWS
+        shares[asking] -= looks
+        return np.asarray(better >= shares)
+
+    def _choose_all(self, cells: Floats, stakes: Floats, room: Floats) -> Floats | None:
+        """Each action that has a budget goes to the rows that gain most by it, but for `random`."""
+        game = self.game
+        if not (game.has_budget and self.state.status["fitted"].item()):
+            return None
+        chances = self._chances(cells)
+        values = np.einsum("nab,nb->na", game.rewards_at(stakes), chances)
+        asking = self._asking(game.rewards_at(stakes.mean(axis=0)))
+        looks = self._random * min(game.budget[asking], 1.0) * (room[asking] >= 1)
+        left = np.floor(room - looks * len(cells) * (np.arange(len(room)) == asking))
+        mixes, advantages = np.zeros(values.shape), self._advantages(values)
+        for pair in np.argsort(-advantages, axis=None, kind="stable").tolist():
+            row, action = divmod(pair, len(room))
+            if left[action] >= 1 and not mixes[row].any():
+                mixes[row, action], left[action] = 1 - looks, left[action] - 1
+        mixes[:, asking] += 1 - mixes.sum(axis=1)
+        return mixes
+
+    def _learn_log(
+        self,
+        actions: Ints,
+        signals: Ints,
+        outcomes: Ints,
+        probabilities: Floats,
+        cells: Floats,
+        times: Floats | None,
+        order: Floats | None = None,
+    ) -> None:
+        """Take all of the log's labels at once; past the limit, the latest or a random part."""
+        state, seen = self.state, self.state.status["labels"].item()
+        shown = np.where(signals >= 0, state.shown[actions, signals], -1)
+        rows = replay_order(np.column_stack([actions, signals, cells]), times)
+        rows = rows[shown[rows] >= 0][::-1][: _MOST_LABELS - seen][::-1]
+        if not len(rows) or (state.status["fitted"].item() and not self.keeps_learning):
+            return
+        count = seen + len(rows)
+        labels = _with_room(state.labels, max(count, self._explore))
+        labels.rows[seen:count], labels.outcomes[seen:count] = cells[rows], shown[rows]
+        state.status["labels"] = count
+        self.state = state._replace(labels=labels)
+        if count >= self._explore:
+            self.solve()
+
+    def _widen(self, n_new: int) -> None:
+        self.open_decisions.change_tickets(lambda rows: with_gaps(rows, n_new))
+        labels, self._fitted = self.state.labels, 0
+        labels = labels._replace(rows=with_gaps(labels.rows, n_new))
+        self.state = self.state._replace(ticket=Ticket(np.zeros(len(self.columns))), labels=labels)
+
+    def _cells_in_use(self) -> Floats:
+        waiting = self.open_decisions.tickets
+        return np.vstack([self._state.labels.rows, *[waiting][: len(waiting)]])
+
+    def _change_rewards(self, old: Game) -> None:
+        self.state.advantages[:] = np.nan
+
+    def restore(self, stored: dict[str, Any], version: int) -> dict[str, Any]:
+        if version < 5:  # A row was its cells and then as many levels, which nothing read.
+            width = len(self.columns)
+            stored["state/advantages"] = self.state.advantages
+            for name in ("state/ticket/row", "state/labels/rows", "open/tickets"):
+                stored[name] = stored[name][..., :width]
+        return super().restore(stored, version)
 
 
 class ExploreThenCommit(Greedy):
@@ -201,7 +292,11 @@ class ExploreThenCommit(Greedy):
         super().__init__(game, seed, model, explore, columns, kinds)
 
 
-def _classifier(model: Any, seed: int) -> Any:
+def _with_room(labels: Labels, room: int) -> Labels:
+    return Labels(*(np.resize(part, (room, *part.shape[1:])) for part in labels))
+
+
+def unfitted_classifier(model: Any, seed: int) -> Any:
     """An unfitted copy of `model`, seeded unless it has a seed."""
     from sklearn.base import clone
 
