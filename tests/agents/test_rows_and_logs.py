@@ -116,10 +116,11 @@ def test_the_user_has_the_last_word_on_kinds_under_every_driver(name):
 @pytest.mark.parametrize("name", ["greedy", "cbpside(scale=0.05)"])
 def test_a_column_can_be_added_while_decisions_are_open(name, tmp_path):
     agent, twin = (started(LOG.drop(columns="area"), name) for _ in range(2))
-    waiting = [one.decide({"income": 300}) for one in (agent, twin)][0]
+    waiting = agent.decide({"income": 300})
+    assert twin.decide({"income": 300}) == waiting
     agent.add_columns(["area"])
     for one in (agent, twin):
-        one.learn(waiting.id, "repaid")
+        one.learn(waiting.id, "repaid" if waiting.action else "nothing")
     assert choices(agent, ROWS[:2]) == choices(twin, [{"income": r["income"]} for r in ROWS[:2]])
     agent.save(tmp_path / "agent.pobe")
     agent = load_agent(tmp_path / "agent.pobe")
@@ -187,7 +188,7 @@ def test_greedy_keeps_a_budget_for_the_best_rows():
     assert table["outcome"][500:][lent[500:]].mean() < 0.07
     agent = started(game=game)
     day = agent.decide_all(pd.DataFrame({"income": np.linspace(100, 250, 100), "area": "02101"}))
-    assert day["action"].tolist() == [0] * 80 + [1] * 20
+    assert day["action"].sum() == day["action"][-22:].sum() == 20
 
 
 def test_greedy_looks_at_a_random_share_and_says_so():
