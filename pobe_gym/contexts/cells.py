@@ -5,7 +5,7 @@ import math
 import numbers
 import re
 from contextlib import suppress
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime
 from decimal import Decimal
 from typing import Any
 
@@ -40,8 +40,6 @@ def plain_value(value: Any) -> Value | None:
         return int(value)
     if isinstance(value, numbers.Real | Decimal):
         return float(value) if abs(float(value)) <= LARGEST else None
-    if isinstance(value, timedelta):
-        return str(timedelta(value.days, value.seconds, value.microseconds))
     if value is None or (isinstance(value, date) and value != value):
         return None
     return plain_value(str(value))
@@ -53,6 +51,12 @@ _DATE = re.compile(
     rf"\d{{4}}[-/]\d\d?[-/]\d\d?|(?:\d\d?\.\d\d?\.|\d\d?[ -]{_MONTH}[ -]|{_MONTH} \d\d?,? )\d{{4}}"
 )
 _DAY_OR_MONTH_FIRST = re.compile(r"\d\d?([-/])\d\d?\1(?:19|20)?\d\d(?: |$)")
+
+
+def format_4_entry(entry: Any, decimal: str) -> Any:
+    """A file's entry as agents of formats 1 to 4 were given it, with one decimal mark a file."""
+    number = {"true": 1.0, "false": 0.0}.get(fold(entry), typed_number(str(entry), decimal))
+    return number if isinstance(entry, str) and number is not None else entry
 
 
 def format_4_cell(value: Value, title: str) -> float:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pobe_gym.arrays import Floats
-from pobe_gym.contexts.cells import LARGEST, WORD, Value, plain_value
+from pobe_gym.contexts.cells import LARGEST, WORD, Value, format_4_entry, plain_value
 from pobe_gym.contexts.kinds import CATEGORY, IGNORED, KINDS, NUMBER, TEXT, Column
 from pobe_gym.errors import InputError
 from pobe_gym.inputs.checks import as_choice, as_list, located, shown
@@ -220,6 +220,8 @@ class Schema:
         if entries.numbers is not None and is_alike:
             return entries.numbers, column
         positions, values = entries.factorized()
+        if column.is_format_4 and (decimal := entries.series.attrs.get("decimal")):
+            values = [format_4_entry(value, decimal) for value in values]
         is_plain = column.keeps_numbers and column.style is not None
         plain = _PLAIN_NUMBER[column.style or 0].fullmatch
         cells, words = [math.nan] * (len(values) + 1), self._words[at]

@@ -1,11 +1,14 @@
 """What every agent that reads rows does with columns and logs, and the baselines among them."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from pobe_agents import load_agent, make_agent, run
 from pobe_gym import InputError, UnfitGameError, load_game
+from pobe_gym.contexts.cells import WORD
 from pobe_gym.contexts.kinds import ReadingWarning
 from pobe_gym.opponents import Dataset
 
@@ -126,6 +129,24 @@ def test_a_column_can_be_added_while_decisions_are_open(name, tmp_path):
     agent = load_agent(tmp_path / "agent.pobe")
     agent.warm_start(LOG)
     assert choices(agent, [{"income": 150, "area": area} for area in ("10001", "02101")]) == [0, 1]
+
+
+@pytest.mark.parametrize("name", ["greedy", "explore_then_commit", "cbpside"])
+def test_an_agent_from_before_schemas_keeps_its_evidence_and_its_way_of_reading(name, tmp_path):
+    file = Path(__file__).parent / "stored" / "agents-1" / f"{name}.pobe"
+    load_agent(file).save(tmp_path / "again.pobe")
+    agent, old = load_agent(tmp_path / "again.pobe"), np.load(file)
+    if name == "cbpside":
+        assert np.array_equal(agent.state.weights, old["state/weights"])
+    else:
+        assert np.array_equal(agent.state.labels.rows, old["state/labels/rows"][:, :2])
+        assert np.array_equal(agent.state.labels.outcomes, old["state/labels/outcomes"])
+    assert (
+        agent.peek({"size": 0.3, "colour": "Red"}).tolist() == old["state/ticket/row"][:2].tolist()
+    )
+    assert agent.peek({"size": "36 months", "colour": "007"})[0] >= WORD
+    (tmp_path / "rows.csv").write_text("size;colour\n1.200;007\n0,5;True\n")
+    assert agent.read_rows(tmp_path / "rows.csv")[0].tolist() == [[1200, 7], [0.5, 1]]
 
 
 def test_texts_that_nothing_needs_are_let_go():
