@@ -71,6 +71,7 @@ def read_sheet(path: FilePath, folder: Path, *, of_numbers: bool) -> Sheet:
     """A CSV file whose first row names the outcomes, and whose first column names the actions."""
     with located(path):
         table = read_cells(folder / Path(str(path).replace("\\", "/")).expanduser())
+        table = table.loc[:, (table != "").any()]  # An empty column is only a margin.
         if min(table.shape) < 2:
             raise InputError(
                 "the first row must name the outcomes, and the first column the actions"

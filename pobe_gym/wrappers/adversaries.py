@@ -14,7 +14,7 @@ _Env = gym.Env[Any, Any]
 
 @never_set(
     *("q", "concentration", "strategies", "period", "growth", "start", "end", "rounds"),
-    *("probabilities", "window", "rate", "outcomes", "path", "column", "header"),
+    *("probabilities", "window", "rate", "outcomes", "path", "column", "header", "true"),
     remedy="assign env.unwrapped.opponent",
 )
 class _Adversary(RecordedWrapper):
@@ -84,5 +84,7 @@ class ReplayAdversary(_Adversary):
         path: FilePath | None = None,
         column: str | int | None = None,
         header: bool | None = None,
+        true: str | None = None,
     ) -> None:
-        super().__init__(env, "replay", outcomes=outcomes, path=path, column=column, header=header)
+        reading = {"column": column, "header": header, "true": true}
+        super().__init__(env, "replay", outcomes=outcomes, path=path, **reading)
