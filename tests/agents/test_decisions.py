@@ -5,12 +5,13 @@ import os
 import subprocess
 import sys
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from pobe_agents import load_agent, make_agent, run
+from pobe_agents import UniformPlayer, load_agent, make_agent, run
 from pobe_agents.players import decisions
 from pobe_agents.players.published.exponential_weights import Hedge
 from pobe_gym import InputError, PobeError
@@ -199,3 +200,110 @@ def test_everything_runs_without_the_compiler():
     environment = os.environ | {"NUMBA_DISABLE_JIT": "1"}
     printed = subprocess.check_output([sys.executable, "-c", code], env=environment, text=True)
     assert "certificate 90" in printed
+
+
+def test_the_game_is_changed_and_never_assigned():
+    agent = make_agent("maximin", "loan(gain=1, loss=3)")
+    with pytest.raises(AttributeError, match="change_game"):
+        agent.game = "loan(gain=1, loss=1)"
+    with pytest.raises(InputError, match="same actions"):
+        agent.change_game("treatment")
+    agent.change_game("loan(gain=1, loss=1)")
+    assert agent.game.rewards.min() == -1
+    agent = make_agent("cbp", "loan(gain=1, loss=3)")
+    with pytest.raises(InputError, match="old rewards"):
+        agent.change_game("loan(gain=1, loss=1)")
+    assert agent.game.rewards.min() == -3
+
+
+@pytest.mark.parametrize("mix", [[np.nan, 1], [0.3, 0.3], [1, 1], [2, -1], [0, 0], [1]])
+def test_a_broken_mix_is_an_error_under_every_driver(mix):
+    class Stepped(UniformPlayer):
+        is_compiled = False
+
+    for kind in (UniformPlayer, Stepped):
+        agent = kind("treatment")
+        agent.state = agent.state._replace(mix=np.array(mix, dtype=float))
+        with pytest.raises(InputError, match=r"state\.mix"):
+            run("treatment", agent, horizon=5)
+        with pytest.raises(InputError, match=r"state\.mix"):
+            agent.decide()
+
+
+def test_threads_may_share_an_agent_and_its_file(tmp_path):
+    agent, interval = expert(), sys.getswitchinterval()
+
+    def work(_):
+        ids = [agent.decide().id for _ in range(2000)]
+        for number in ids:
+            agent.learn(number, 0)
+            if number % 500 == 0:
+                agent.save(tmp_path / "a.pobe")
+        return ids
+
+    sys.setswitchinterval(1e-5)
+    try:
+        with ThreadPoolExecutor(4) as pool:
+            ids = [number for made in pool.map(work, range(4)) for number in made]
+    finally:
+        sys.setswitchinterval(interval)
+    assert sorted(ids) == list(range(8000))
+    assert agent.state.clock["heard"] == 8000
+    assert os.listdir(tmp_path) == ["a.pobe"]  # noqa: PTH208
+
+
+def test_saving_keeps_the_files_mode_and_link(tmp_path):
+    agent, file, link = expert(), tmp_path / "a.pobe", tmp_path / "link.pobe"
+    agent.save(file)
+    file.chmod(0o600)
+    link.symlink_to(file)
+    agent.decide()
+    agent.save(link)
+    assert link.is_symlink()
+    assert (file.stat().st_mode & 0o777, load_agent(file).decisions) == (0o600, 1)
+
+
+def test_a_stale_copy_does_not_save_over_a_newer_one(tmp_path):
+    first, path = expert(), tmp_path / "a.pobe"
+    first.save(path)
+    second, third = load_agent(path), load_agent(path)
+    for _ in range(2):
+        second.decide()
+        second.save(path)
+    for stale in (first, third):
+        with pytest.raises(PobeError, match="saved again since"):
+            stale.save(path)
+    assert load_agent(path).decisions == 2
+    first.save(path, overwrite=True)
+    assert load_agent(path).decisions == 0
+
+
+def test_an_argument_that_is_an_object_is_given_again(tmp_path):
+    class Mine(Hedge):
+        def __init__(self, game, seed=None, helper=None):
+            super().__init__(game, seed)
+            self.helper = helper
+
+    Mine("full_information", helper=object()).save(tmp_path / "a.pobe")
+    with pytest.raises(InputError, match="give it again, as helper="):
+        load_agent(tmp_path / "a.pobe", Mine)
+    assert load_agent(tmp_path / "a.pobe", Mine, helper=print).helper is print
+
+
+def test_the_order_of_a_log_counts_only_if_its_time_is_named():
+    log = pd.DataFrame({"action": "lend", "signal": ["default"] * 300 + ["repaid"] * 300})
+    mixes = []
+    for rows, time in ((log, None), (log[::-1], None), (log.assign(day=range(600))[::-1], "day")):
+        agent = make_agent("certificate", "loan(gain=1, loss=3)", 0)
+        agent.warm_start(rows, time=time)
+        mixes.append(agent.policy()[agent.game.action_names.index("lend")])
+    assert mixes[0] == mixes[1] < 0.5 < mixes[2]
+
+
+def test_a_gap_in_a_log_of_nullable_integers():
+    log = pd.DataFrame({"action": [1, 1, None], "signal": [1, None, 1]}, dtype="Int64")
+    agent = make_agent("cbp", "apple_tasting")
+    with pytest.raises(InputError, match="action"):
+        agent.warm_start(log)
+    agent.warm_start(log[:2])
+    assert agent.state.clock["heard"] == 1

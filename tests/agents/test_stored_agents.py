@@ -22,7 +22,15 @@ FILES = sorted(STORED.glob("agents-*/*.pobe"))
 SAVABLE = [name for name in AGENTS if issubclass(AGENTS[name], CompiledAgent)]
 ROW = {"size": 0.3, "colour": "red"}
 # Their old states are migrated, and their own tests say what must then hold.
-MIGRATED = ("certificate", "contextual", "contextual_full")
+MIGRATED = (
+    "certificate",
+    "contextual",
+    "contextual_full",
+    "greedy",
+    "explore_then_commit",
+    "cbpside",
+    "randcbpside",
+)
 
 
 def label(file):

@@ -38,7 +38,7 @@ _MOST_KINDS = 16  # The signals of an action that has more share their statistic
 _BINS_PER_OCTAVE, _BINS = 4, 96
 _FEW_OPEN = 2  # So few open decisions are no sign of a slow signal,
 _TOO_MANY_LOST = 0.6  # and such a share of them is not put down to loss.
-_PATIENCE, _LEAST_WAIT = 20.0, 100
+_PATIENCE, _LEAST_WAIT = 20.0, 200
 
 
 class Lateness(NamedTuple):
@@ -115,6 +115,7 @@ def new_gate(game: Game, privileged: bool, slots: int, most_held: int) -> Gate:
         status=record(
             waiting=0,  # decisions that have not passed
             open=0,  # those of them that need an answer and have none
+            overdue=0,
             held=0,
             most_held=most_held,
             frontier=NONE,  # decisions up to this one pass if they need no answer
@@ -146,6 +147,7 @@ def line_up(gate: Gate, count: int, *, is_new: bool) -> None:
     gate.ripe[1 : 1 + len(ripe)] = np.column_stack([entries["id"][ripe], ripe])
     status["waiting"] = np.count_nonzero(~entries["has_passed"])
     status["open"] = np.count_nonzero(~is_sure & ~is_heard)
+    status["overdue"] = np.count_nonzero(~is_heard & ~entries["in_line"])
     status["held"] = gate.lines["held"].sum()
     status["is_used"] |= count > 0
 
@@ -196,6 +198,7 @@ def hear(gate: Gate, slot: int, signal: int, reward: float, outcome: int, now: i
     if entry.in_line:
         line.held, status.held = line.held + 1, status.held + 1
     else:
+        status.overdue -= 1
         _ripen(gate, slot)
 
 
@@ -214,14 +217,20 @@ def release(gate: Gate, now: int) -> None:
                 if entry.id >= bound:
                     break
             _leave_line(gate, action)
-    line, patience = gate.lines[len(gate.sure)], 2 * status.longest
+    while has_sure_one_due(gate, now):
+        _leave_line(gate, len(gate.sure))
+
+
+@subkernel
+def has_sure_one_due(gate: Gate, now: int) -> bool:
+    """Whether the oldest decision that needs no answer has waited long enough."""
+    status, first = gate.status[0], gate.lines[len(gate.sure)].first
+    if first == NONE:
+        return False
+    number, patience = gate.entries[first].id, 2 * status.longest
     if patience < 0:
         patience = math.inf if status.open else _LEAST_WAIT
-    while line.first != NONE:
-        number = gate.entries[line.first].id
-        if number > status.frontier and now - 1 - number < patience:
-            break
-        _leave_line(gate, len(gate.sure))
+    return bool(number <= status.frontier or now - 1 - number >= patience)
 
 
 @subkernel
@@ -244,6 +253,24 @@ def expects_nothing(gate: Gate) -> bool:
     )
 
 
+@subkernel
+def is_oldest(gate: Gate, slot: int) -> bool:
+    """Whether no decision that has not passed is older, so that this one need not wait."""
+    status, number = gate.status[0], gate.entries[slot].id
+    for index in range(len(gate.lines)):
+        first = gate.lines[index].first
+        if first != NONE and gate.entries[first].id < number:
+            return False
+    return bool(gate.entries[slot].in_line and not status.overdue and not gate.ripe[0, 0])
+
+
+@subkernel
+def pass_oldest(gate: Gate, slot: int) -> None:
+    """Let a decision that `is_oldest` pass, now that it has been heard."""
+    _leave_line(gate, _line_of(gate, gate.entries[slot].action))
+    next_ripe(gate)
+
+
 @subroutine
 def give_up(gate: Gate, slot: int) -> None:
     """Wait no more for an open decision. It is dropped, or it is ripe if it needs no answer."""
@@ -251,7 +278,8 @@ def give_up(gate: Gate, slot: int) -> None:
     while entry.in_line:
         _leave_line(gate, _line_of(gate, entry.action))
     if entry.signal == NONE:
-        entry.has_passed, status.waiting, status.open = True, status.waiting - 1, status.open - 1
+        entry.has_passed, status.waiting = True, status.waiting - 1
+        status.open, status.overdue = status.open - 1, status.overdue - 1
 
 
 @subroutine
@@ -284,6 +312,8 @@ def _leave_line(gate: Gate, index: int) -> None:
         line.held -= 1
         gate.status[0].held -= 1
         _ripen(gate, slot)
+    else:
+        gate.status[0].overdue += 1
 
 
 @subkernel

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from pobe_agents.engine.compiled_driver import drive_compiled
 from pobe_agents.engine.history import History
 from pobe_agents.engine.stepped_driver import drive_stepped
@@ -58,7 +60,7 @@ def run(
         spec, kind = AGENTS.choose(agent)
         agent = spec.build(kind, game, seed=seed)
     agent = as_player(agent, game, seed)
-    traits, rival = traits_of(agent), make_opponent(as_opponent(opponent, game), game)
+    rival = make_opponent(as_opponent(opponent, game), game)
     source = as_source(rival)
     rounds = run_length(horizon, source.length)
     if trajectory and rounds > MAX_TRAJECTORY:
@@ -69,9 +71,13 @@ def run(
             "opponent must be a dataset that has such columns"
         )
     history = History(game, rounds, trajectory=trajectory or source.columns is not None)
-    if traits.is_compiled:
+    if getattr(agent, "is_compiled", False):
         if agent.game.digest != game.digest:
             raise InputError(f"the agent was made for {agent.game}, not for {game}")
+        if source.columns is not None:  # A column of text can change `is_compiled`.
+            agent.arranged(source.columns, np.zeros((0, len(source.columns.names))))
+    traits = traits_of(agent)
+    if traits.is_compiled:
         with agent._lock:
             drive_compiled(agent, source, seed, timing, history)
     else:

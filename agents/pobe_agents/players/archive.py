@@ -58,7 +58,7 @@ def packed(record: dict[str, Any], arrays: dict[str, Any]) -> bytes:
         try:
             record["checksum"] = checksum(json.loads(json.dumps(record)))
         except TypeError as error:
-            raise InputError(f"this agent's arguments cannot be saved: {error}") from None
+            raise InputError(f"this agent cannot be saved: {error}") from None
         record["origin"] = record["origin"] or record["checksum"]
         archive.writestr(RECORD, json.dumps(record))
     return buffer.getvalue()

@@ -13,7 +13,7 @@ import numpy as np
 from pobe_agents.engine.cases import Budget, Case, new_budget, new_case
 from pobe_agents.engine.loop import commit_nothing
 from pobe_agents.players.by_hand import BoundRule
-from pobe_agents.players.decisions import Decision, OpenDecisions, Ticket
+from pobe_agents.players.decisions import COMPLETES, PASSES, WAITS, Decision, OpenDecisions, Ticket
 from pobe_agents.players.feedback import Feedback, Round
 from pobe_agents.players.fit import Requirement, check_fit
 from pobe_agents.players.saving import save_agent
@@ -140,19 +140,19 @@ class CompiledAgent:
             allowed: The actions that may be taken, as names, indices or a mask. One that is
                 barred, by this or by the game's budget, becomes the first allowed one.
         """
-        with self._lock:
-            if self._latest is not None or self._book.is_busy:
+        self._lock.acquire()  # `with` would add a tenth to the time of a round.
+        try:
+            if self._latest is not None or self._book.may_ripen:
                 self._catch_up()
-            is_limited = allowed is not None or self._game.has_budget
-            if is_limited:
+            if is_limited := allowed is not None or self._game.has_budget:
                 self._open_case(allowed)
-            try:
-                if self.takes_context or self.takes_stakes:
-                    self.look_at(context)
-                return self._draw(is_limited)
-            finally:
-                if allowed is not None:
-                    self._open_case(None)
+            if self.takes_context or self.takes_stakes:
+                self.look_at(context)
+            return self._draw(is_limited)
+        finally:
+            if allowed is not None:
+                self._budget.permitted[:] = self._budget.case.allowed[:] = True
+            self._lock.release()
 
     def decide_all(self, rows: Any, *, allowed: Any = None) -> Any:
         """Decide on all rows of a DataFrame at once, so that they share the room in the budget.
@@ -188,18 +188,23 @@ class CompiledAgent:
             InputError: if the decision is not open, or its action never gives that signal. The
                 agent is then as it was.
         """
-        with self._lock:
-            is_latest = self._latest is not None and type(id) is int and id == self.decisions - 1
-            if is_latest and action is None and not self._book.is_busy:
-                self._answer_latest(self._feedback.round(self._latest, signal, reward, outcome))
-                return
-            book = self.open_decisions
+        self._lock.acquire()
+        try:
+            latest, book = self._latest, self._book
+            if latest is not None:
+                is_latest = type(id) is int and id == self.decisions - 1
+                if is_latest and action is None and not book.is_busy:
+                    self._answer_latest(self._feedback.round(latest, signal, reward, outcome))
+                    return
+                self._store_latest()
             if type(id) is not int or id not in book.entries:
                 if action is None and book.may_have_forgotten(id, self._feedback.signal(signal)):
                     return
                 id = book.find(id)
             taken = book.entries[id][0] if action is None else action
             self._answer(id, self._feedback.round(taken, signal, reward, outcome))
+        finally:
+            self._lock.release()
 
     def act(self, context: Any = None) -> int:
         """The action of a new decision."""
@@ -219,10 +224,12 @@ class CompiledAgent:
                     self._learn_logged(checked)
             elif action == self._latest and not (book.entries or book.is_busy):
                 self._answer_latest(checked)
-            elif (number := self.open_decisions.oldest_with(action)) is not None:
-                self._answer(number, checked)
             else:
-                self._learn_logged(checked)
+                self._store_latest()
+                if (number := book.oldest_with(action)) is None:
+                    self._learn_logged(checked)
+                else:
+                    self._answer(number, checked)
 
     def learn_silence(self, signal: int | str, after: int) -> list[int]:
         """Let no news be news: answer the old open decisions that can give this signal with it.
@@ -347,7 +354,8 @@ class CompiledAgent:
     @property
     def open_decisions(self) -> OpenDecisions:
         """The decisions that wait for their signals, and the signals that wait to be ripe."""
-        self._store_latest()
+        with self._lock:
+            self._store_latest()
         return self._book
 
     @property
@@ -412,12 +420,9 @@ class CompiledAgent:
         return self._rule
 
     def _open_case(self, allowed: Any, together: int = 1) -> None:
-        if allowed is None:
-            self._bound().open_case(together, True)
-            return
-        self._budget.permitted[:] = self._feedback.mask(allowed)
-        if not self._bound().open_case(together, False):
-            self._bound().open_case(together, True)
+        if allowed is not None:
+            self._budget.permitted[:] = self._feedback.mask(allowed)
+        if not (self._rule or self._bound()).open_case(together):
             raise InputError(
                 f"no action can be taken: allowed is {shown(allowed)}"
                 + ", and the budget for that is spent" * self._game.has_budget
@@ -455,13 +460,14 @@ class CompiledAgent:
                 mixes = self._choose_all(cells, stakes, room)
             for row in range(count):
                 self._catch_up()
-                self._bound().open_case(count - row, False)
+                self._bound().open_case(count - row)
                 case.stakes[:] = stakes[row]
                 self._look_at_cells(cells[row])
                 if mixes is not None:
                     self._state.mix[:] = mixes[row]
                 yield self._draw(True, -1 if taken is None else taken[row]), stakes[row]
         finally:
+            self._budget.permitted[:] = True
             self._open_case(None)
 
     def _silent(self, signal: int | str, after: int) -> list[int]:
@@ -479,19 +485,21 @@ class CompiledAgent:
         Most signals come before the next decision, so the copy is put off until it is needed.
         """
         if self._latest is not None:
-            with self._lock:
-                if self._latest is not None:
-                    self._book.add(self.decisions - 1, self._latest, self._ticket())
-                    self._latest = None
+            self._book.add(self.decisions - 1, self._latest, (self._rule or self._bound()).ticket)
+            self._latest = None
 
     def _ticket(self) -> Ticket:
         return (self._rule or self._bound()).ticket
 
     def _catch_up(self) -> None:
         """Learn from the signals that are ripe."""
-        self._is_behind = False
-        if self.open_decisions.is_busy:
-            for checked in self._book.ripe(self.decisions, self._ticket):
+        self._is_behind, latest, book = False, self._latest, self._book
+        if latest is not None:
+            self._latest = None
+            if not book.add(self.decisions - 1, latest, self._ticket(), release=True):
+                return
+        if book.may_ripen:
+            for checked in book.ripe(self.decisions, self._ticket):
                 if (self._rule or self._bound()).update(*checked):
                     self.solve()
 
@@ -501,15 +509,22 @@ class CompiledAgent:
             self.solve()
 
     def _answer(self, number: int, checked: Round) -> None:
-        book, budget = self._book, self._budget
+        book = self._book
         decided, slot = book.entries[number]
         if checked[0] != decided:
+            budget = self._budget
             self._override(number, decided, checked[0], book.tickets[slot])
             if self._game.has_budget and self.decisions - number <= budget.status[0].decisions:
                 budget.spent[[decided, checked[0]]] += -1, 1
-        self._is_behind = True
-        if book.answer(number, checked, self.decisions, self._ticket()):
+        rule = self._rule or self._bound()
+        verdict = book.answer(number, checked, self.decisions, rule.ticket)
+        if verdict == PASSES:
+            if rule.update(*checked):
+                self.solve()
+        elif verdict == COMPLETES:
             self._catch_up()
+        elif verdict == WAITS:
+            self._is_behind = True
 
     def _learn_logged(self, checked: Round) -> None:
         """Learn from a round that was decided elsewhere."""

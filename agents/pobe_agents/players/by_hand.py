@@ -17,18 +17,12 @@ class BoundRule:
         kind, state, budget = type(agent), agent._state, agent._budget
         check_mix_shape(state.mix, agent.game)
         self.ticket, self.commits = agent.ticket, kind.commit is not commit_nothing
-        self.open_case = BoundKernel(_open_case, budget).call
+        self.open_case = BoundKernel(open_case, budget).call
         self.draw = BoundKernel(_draw, budget, state.mix, agent.action_rng).call
         self.close_case = BoundKernel(close_case, budget, state.mix).call
         self.update = BoundKernel(kind.update, state).call
         if self.commits:
             self.commit = BoundKernel(kind.commit, state).call
-
-
-def _open_case(budget: Budget, together: int, permits_all: bool) -> bool:
-    for action in range(len(budget.permitted)):
-        budget.permitted[action] |= permits_all
-    return open_case(budget, together)
 
 
 def _draw(

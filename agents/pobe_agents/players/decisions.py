@@ -21,6 +21,10 @@ from pobe_gym.inputs.checks import as_count, shown
 MAX_OPEN_DECISIONS = 100_000
 _MAX_TICKET_BYTES = 2**28
 
+HAD_PASSED, PASSES, WAITS, COMPLETES = range(4)
+"""What becomes of an answer: its decision needed none and has passed already; it is ripe at once,
+and its ticket is back in place; it waits; or it was the last one missing, so that all are ripe."""
+
 Ticket = tuple[Floats, ...]
 _NO_TICKET = (np.zeros(0),)
 
@@ -42,31 +46,40 @@ class OpenDecisions:
     Attributes:
         entries: By id, oldest first, the action and the slot of each that can still be answered.
         forgotten: For each action, how many were forgotten and have had no `observe` since.
-        is_busy: Whether some decision may not have passed the gate.
+        is_busy: Whether some decision has not passed the gate.
+        may_ripen: Whether `ripe` may give anything before the next decision.
     """
 
     def __init__(self, game: Game, privileged: bool) -> None:
         self.entries: dict[int, tuple[int, int]] = {}
-        self.forgotten, self.is_busy = [0] * game.n_actions, False
+        self.forgotten, self.is_busy, self.may_ripen = [0] * game.n_actions, False, False
         self.gate = gating.new_gate(game, privileged, 0, MAX_OPEN_DECISIONS)
         self.tickets = np.zeros((0, 0))
         self._is_sure: list[bool] = (self.gate.sure != NONE).tolist()
         self._by_action: defaultdict[int, OrderedDict[int, None]] = defaultdict(OrderedDict)
         self._counts, self._free = [0, 0], list[int]()
         self._calls: _Calls | None = None
+        self._last_forgotten = NONE  # Of those that needed no answer.
         self.room = MAX_OPEN_DECISIONS
 
-    def add(self, number: int, action: int, ticket: Ticket) -> None:
-        """Open a decision, with a copy of what the agent's `ticket` holds now."""
-        is_sure = self._is_sure[action]
+    def add(self, number: int, action: int, ticket: Ticket, *, release: bool = False) -> bool:
+        """Open the latest decision, with a copy of what the agent's `ticket` holds now.
+
+        Returns:
+            With `release`, whether some signal is ripe.
+        """
+        is_sure, calls = self._is_sure[action], self._calls
+        if calls is None or calls.ticket is not ticket:
+            calls = self._bound(ticket)
         if self._counts[is_sure] >= self.room:
             self._forget_oldest(is_sure, ticket)
         if not self._free:
             self._grow()
-        slot = self._free.pop()
-        self._bound(ticket).add(slot, number, action)
-        self._note(number, action, slot)
-        self.is_busy = True
+            calls = self._bound(ticket)
+        slot, self.is_busy, self.may_ripen = self._free.pop(), True, True
+        self.entries[number], self._by_action[action][number] = (action, slot), None
+        self._counts[is_sure] += 1
+        return calls.add(slot, number, action, release)  # type: ignore[no-any-return]
 
     def find(self, given: Any) -> int:
         """The id that a user gave, which must be open."""
@@ -88,20 +101,21 @@ class OpenDecisions:
 
     def may_have_forgotten(self, given: Any, signal: int) -> bool:
         """Whether this may answer a forgotten decision that needed no answer."""
-        return isinstance(given, int | np.integer) and any(
-            self.forgotten[action] and 0 <= given < (self.oldest_with(action) or np.inf)
-            for action in np.flatnonzero(self.gate.sure == signal).tolist()
-        )
+        is_old = isinstance(given, int | np.integer) and 0 <= given <= self._last_forgotten
+        return bool(is_old and given not in self.entries and signal in self.gate.sure)
 
-    def answer(self, number: int, checked: Round, now: int, ticket: Ticket) -> bool:
-        """Note the answer to an open decision, and say whether none is still expected."""
-        slot = self._close(number)
-        has_passed, is_complete = self._bound(ticket).answer(slot, *checked, now)
-        if has_passed:
+    def answer(self, number: int, checked: Round, now: int, ticket: Ticket) -> int:
+        """Note the answer to an open decision, and return one of the four constants above."""
+        (action, slot), calls = self.entries.pop(number), self._calls
+        del self._by_action[action][number]
+        self._counts[self._is_sure[action]] -= 1
+        if calls is None or calls.ticket is not ticket:
+            calls = self._bound(ticket)
+        verdict: int
+        verdict, self.is_busy, self.may_ripen = calls.answer(slot, *checked, now)
+        if verdict <= PASSES:
             self._free.append(slot)
-        else:
-            self.is_busy = True
-        return bool(is_complete)
+        return verdict
 
     def ripe(self, now: int, ticket: Callable[[], Ticket]) -> Iterator[Round]:
         """Each ripe round, in the order decided, with its ticket put back into `ticket()`."""
@@ -112,7 +126,7 @@ class OpenDecisions:
                 if number not in self.entries:
                     self._free.append(slot)
                 yield checked
-            now = NONE
+            now, self.may_ripen = NONE, self.is_busy
 
     def held(self) -> tuple[Ints, Ints]:
         """The ids and the signals that have been heard and not passed on, oldest first."""
@@ -139,6 +153,7 @@ class OpenDecisions:
             "open/tickets": self.tickets[slots],
             "open/answerable": np.isin(entries["id"], list(self.entries)),
             "open/forgotten": np.array(self.forgotten),
+            "open/last_forgotten": np.array(self._last_forgotten),
         }
         return stored | (_statistics(gate) if gate.status["is_used"].item() else {})
 
@@ -165,9 +180,13 @@ class OpenDecisions:
                 part[...] = stored[name]
         gating.line_up(self.gate, len(ids), is_new="gate/status" not in stored)
         for slot in np.flatnonzero(stored.get("open/answerable", ids >= 0)).tolist():
-            self._note(int(ids[slot]), int(actions[slot]), slot)
-        self.forgotten = list(map(int, stored.get("open/forgotten", self.forgotten)))
-        self.is_busy = bool(self.gate.status["waiting"].item())
+            number, action = int(ids[slot]), int(actions[slot])
+            self.entries[number], self._by_action[action][number] = (action, slot), None
+            self._counts[self._is_sure[action]] += 1
+        if "open/forgotten" in stored:
+            self.forgotten[:] = stored["open/forgotten"].reshape(len(self.forgotten)).tolist()
+            self._last_forgotten = int(stored["open/last_forgotten"])
+        self.is_busy = self.may_ripen = bool(self.gate.status["waiting"].item())
 
     def _slots(self) -> Ints:
         """Those in use, by id."""
@@ -179,25 +198,17 @@ class OpenDecisions:
         entries = self.gate.entries[slots]
         return np.asarray(slots[(entries["signal"] != NONE) & ~entries["has_passed"]])
 
-    def _note(self, number: int, action: int, slot: int) -> None:
-        self.entries[number] = action, slot
-        self._by_action[action][number] = None
-        self._counts[self._is_sure[action]] += 1
-
-    def _close(self, number: int) -> int:
-        action, slot = self.entries.pop(number)
-        del self._by_action[action][number]
-        self._counts[self._is_sure[action]] -= 1
-        return slot
-
     def _forget_oldest(self, is_sure: bool, ticket: Ticket) -> None:
         number, action = min(
             (next(iter(ids)), action)
             for action, ids in self._by_action.items()
             if ids and self._is_sure[action] == is_sure
         )
-        slot = self._close(number)
+        slot = self.entries.pop(number)[1]
+        del self._by_action[action][number]
+        self._counts[is_sure] -= 1
         self.forgotten[action] += 1
+        self._last_forgotten = number if is_sure else self._last_forgotten
         if self._bound(ticket).forget(slot):
             self._free.append(slot)
 
@@ -250,23 +261,43 @@ class _Calls:
     def __init__(self, gate: Gate, tickets: Floats, ticket: Ticket) -> None:
         self.ticket, held = ticket, (gate, tickets, ticket or _NO_TICKET)
         self.add, self.take = BoundKernel(_add, *held).call, BoundKernel(_take, *held).call
-        self.answer, self.forget = BoundKernel(_answer, gate).call, BoundKernel(_forget, gate).call
+        self.answer, self.forget = BoundKernel(_answer, *held).call, BoundKernel(_forget, gate).call
 
 
-def _add(gate: Gate, tickets: Floats, ticket: Ticket, slot: int, number: int, action: int) -> None:
+def _add(
+    gate: Gate, tickets: Floats, ticket: Ticket, slot: int, number: int, action: int, release: bool
+) -> bool:
     pack(ticket, tickets[slot])
     gating.enter(gate, slot, number, action)
+    if release:
+        gating.release(gate, number + 1)
+    return bool(gate.ripe[0, 0])
 
 
 def _answer(
-    gate: Gate, slot: int, action: int, signal: int, reward: float, outcome: int, now: int
-) -> tuple[bool, bool]:
-    entry = gate.entries[slot]
+    gate: Gate,
+    tickets: Floats,
+    ticket: Ticket,
+    slot: int,
+    action: int,
+    signal: int,
+    reward: float,
+    outcome: int,
+    now: int,
+) -> tuple[int, bool, bool]:
+    """The verdict, and the book's `is_busy` and `may_ripen`."""
+    entry, status = gate.entries[slot], gate.status[0]
     if action != entry.action:
         gating.override(gate, slot, action, signal, reward, outcome)
+    elif entry.has_passed:
+        return HAD_PASSED, status.waiting > 0, status.waiting > 0
     elif entry.signal == NONE:
         gating.hear(gate, slot, signal, reward, outcome, now)
-    return entry.has_passed, gating.expects_nothing(gate)
+        if gating.is_oldest(gate, slot) and status.held == (gate.sure[action] == NONE):
+            gating.pass_oldest(gate, slot)
+            unpack(tickets[slot], ticket)
+            return PASSES, status.waiting > 0, gating.has_sure_one_due(gate, now)
+    return COMPLETES if gating.expects_nothing(gate) else WAITS, True, True
 
 
 def _forget(gate: Gate, slot: int) -> bool:

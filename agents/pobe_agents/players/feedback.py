@@ -65,15 +65,17 @@ class Feedback:
     def mask(self, allowed: Any) -> Bools:
         """The actions (A,) that a user allows: one, a list of them, or a mask."""
         names = self._game.action_names
-        is_one = isinstance(allowed, str | int | np.integer)
-        given = [allowed] if is_one else list(allowed) if isinstance(allowed, Set) else None
-        given = as_list(allowed, "allowed") if given is None else given
+        if isinstance(allowed, str | int | np.integer):
+            allowed = [allowed]
+        elif getattr(allowed, "dtype", None) == np.int8:  # Gymnasium's masks are of this type.
+            allowed = allowed.astype(bool)
+        given = list(allowed) if isinstance(allowed, Set) else as_list(allowed, "allowed")
         if any(isinstance(entry, bool | np.bool_) for entry in given):
             if np.shape(given) != (len(names),) or np.array(given).dtype != bool:
                 raise InputError(f"a mask of allowed actions must have {len(names)} truth values")
             return np.array(given)
         actions = [_index(action, "action", names) for action in given]
-        if len(given) == len(names) and set(given) == {0, 1} and len(names) > 2:
+        if len(set(given)) < len(given) == len(names) and set(given) <= {0, 1}:
             raise InputError("allowed could be a mask or a list of indices; give a mask as bool")
         return np.isin(np.arange(len(names)), actions)
 

@@ -1,10 +1,12 @@
 """Save and load agents. docs/live.md gives the format."""
 
+import json
 import os
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -17,12 +19,13 @@ from pobe_agents.registry import AGENTS
 from pobe_gym import Game, InputError, PobeError
 from pobe_gym.arrays import plain
 from pobe_gym.games.laws import Laws
-from pobe_gym.inputs.checks import as_choice, as_count, located
+from pobe_gym.inputs.checks import as_choice, as_count, located, printable, shown
 from pobe_gym.inputs.files import FilePath, locked_folder, write_whole
 from pobe_gym.limits import check_game_size
 
 FORMAT = 5
 
+_OBJECT = "__object__"
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, ValueError, TypeError)
 _ODD_ZIP = (RuntimeError, OverflowError, AttributeError, MemoryError)
 
@@ -69,7 +72,7 @@ def agent_file(agent: Any) -> tuple[bytes, dict[str, Any]]:
     record = {
         "format": FORMAT,
         "agent": name_of(type(agent)),
-        "arguments": plain(agent.arguments),
+        "arguments": stored_arguments(agent),
         "game": game.details(),
         "decisions": agent.decisions,
         "origin": agent._origin,
@@ -82,24 +85,51 @@ def agent_file(agent: Any) -> tuple[bytes, dict[str, Any]]:
     return archives.packed(record, arrays), record
 
 
+def stored_arguments(agent: Any) -> dict[str, Any]:
+    """The agent's arguments. Of one that JSON cannot hold, only the name of its class is kept."""
+    arguments = plain(agent.arguments)
+    for name, value in arguments.items():
+        try:
+            json.dumps(value)
+        except TypeError:
+            arguments[name] = {_OBJECT: type(value).__name__}
+    return dict(arguments)
+
+
+def with_objects(arguments: dict[str, Any], objects: dict[str, Any]) -> dict[str, Any]:
+    """Stored arguments, with the objects that the user has handed back."""
+    needed = {k: v[_OBJECT] for k, v in arguments.items() if isinstance(v, dict) and _OBJECT in v}
+    for name in needed.keys() - objects.keys():
+        raise InputError(
+            f"the agent was made with a {printable(needed[name])} as {printable(name)}, which a "
+            f"file cannot hold; give it again, as {printable(name)}=..."
+        )
+    for name in objects.keys() - needed.keys():
+        raise InputError(f"the agent has no argument {shown(name)} that must be given again")
+    return arguments | objects
+
+
 def name_of(kind: type) -> str:
     """A built-in agent's name in specs, or else the name of its class."""
     target = f"{kind.__module__}:{kind.__qualname__}"
     return next((name for name, entry in AGENTS.data.items() if entry == target), kind.__qualname__)
 
 
-def load_agent(path: FilePath, kind: type | None = None) -> Any:
+def load_agent(path: FilePath, kind: type | None = None, **objects: Any) -> Any:
     """The agent that `save` wrote, which continues exactly as the saved one would.
 
-    No code is run from the file, so an agent of your own needs its class as `kind`.
+    No code is run from the file, so an agent of your own needs its class as `kind`, and an
+    argument that is an object, such as `model=`, must be given again.
     """
     with located(path):
-        agent, record = read_agent(Path(path).expanduser(), kind)
+        agent, record = read_agent(Path(path).expanduser(), kind, objects)
     agent._files = {os.path.realpath(Path(path).expanduser()): record.get("checksum")}
     return agent
 
 
-def read_agent(file: Path | IO[bytes], kind: Any) -> tuple[Any, dict[str, Any]]:
+def read_agent(
+    file: Path | IO[bytes], kind: Any, objects: dict[str, Any]
+) -> tuple[Any, dict[str, Any]]:
     """The agent in a file, and the file's record."""
     with _opened(file) as archive:
         record = archives.read_record(archive)
@@ -113,7 +143,8 @@ def read_agent(file: Path | IO[bytes], kind: Any) -> tuple[Any, dict[str, Any]]:
             kind = AGENTS[as_choice(record["agent"], "agent", savable)]
         if not hasattr(kind, "open_decisions"):  # Making an RL agent could load a pickle.
             raise InputError(f"{kind.__name__} is not an agent that can be saved")
-        return _restored(archive, record, kind), record
+        arguments = with_objects(record["arguments"], objects)
+        return _restored(archive, record, partial(kind, **arguments)), record
 
 
 @contextmanager
@@ -129,7 +160,7 @@ def _opened(file: Path | IO[bytes]) -> Iterator[zipfile.ZipFile]:
         raise InputError(f"the file is damaged, or is not a saved agent ({error})") from None
 
 
-def _restored(archive: zipfile.ZipFile, record: dict[str, Any], kind: Any) -> Any:
+def _restored(archive: zipfile.ZipFile, record: dict[str, Any], make: Any) -> Any:
     """Compiled code trusts its indices, so nothing in the file is used before it is checked.
 
     Checksums vouch for all of a file of format 5 or later, and ranges for an older one's integers.
@@ -147,7 +178,7 @@ def _restored(archive: zipfile.ZipFile, record: dict[str, Any], kind: Any) -> An
     terms = (1 + len(details["stakes"]),) if "stakes" in details else ()
     _check_shape(stored, "game/rewards", (*terms, *shape[:2]))
     game = Game(stored["game/rewards"], Laws(stored["game/signals"]), **details)
-    agent = kind(game, **record["arguments"])
+    agent = make(game)
     agent.decisions = as_count(record["decisions"], "decisions", low=0)
     stored = agent.restore(stored, record["format"])
     state = agent.state
