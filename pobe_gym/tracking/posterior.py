@@ -219,7 +219,7 @@ class Posterior(Tracker):
         covariance = np.zeros((0, 0))
         if sites:
             precisions[:size], pulls[:size] = _flat_site(size)
-            covariance = (np.eye(size) - 1 / size) / precisions[0]
+            covariance = (np.eye(size) - 1 / size) / (precisions[0] or 1.0)
         observed = np.zeros(2 * game.n_outcomes * observe, dtype=np.float32)
         counts, mean = np.zeros(factors.offsets.shape[1]), np.full(size, 1 / size)
         one_copy: list[Any] = [np.int64(0), np.int64(0), counts, precisions, pulls, mean]

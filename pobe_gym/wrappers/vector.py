@@ -99,7 +99,8 @@ class _Episodic(VectorWrapper):
         observations, info = self.env.reset(seed=seed, options=options and dict(options))
         copies = np.asarray((options or {}).get("reset_mask", np.ones(self.num_envs, dtype=bool)))
         if self._resting is not None:
-            self._resting = self._resting & ~copies
+            still_resting = self._resting & ~copies
+            self._resting = still_resting if still_resting.any() else None
         self._restart(copies, observations)
         return self._observed(observations, self._shown()), info
 

@@ -142,6 +142,15 @@ def test_a_sync_vector_of_different_games_is_scored_game_by_game():
     assert info["avg_reward"] == pytest.approx(info["average_true_reward"])
 
 
+def test_a_reset_may_follow_the_last_round():
+    envs = wrappers.vector.Belief(make_vector("NextStep", game=FAMILY, redraw=True))
+    runs = []
+    for _ in range(2):
+        envs.reset(seed=0)
+        runs.append([envs.step(np.ones(3, dtype=int))[0] for _ in range(LENGTH)])
+    np.testing.assert_equal(*runs)
+
+
 def test_the_statistics_have_a_place_for_every_signal():
     envs = wrappers.vector.SignalStatistics(make_vector("NextStep", game=MIXED, redraw=True))
     observations, _ = envs.reset(seed=0)
