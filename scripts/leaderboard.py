@@ -19,7 +19,7 @@ from rich.progress import track
 
 from leaderboard_page import OURS, write_page
 from pobe_agents import make_agent, read_experiment, run, worst_case
-from pobe_agents.experiments.sources import LOADED_SOURCE
+from pobe_agents.experiments.source_code import LOADED_SOURCE
 from pobe_gym import UnfitGameError
 from pobe_gym.inputs.files import write_whole
 

@@ -498,7 +498,7 @@ def test_stakes_a_budget_and_delays_by_signal_from_a_file_are_stored_and_resumed
     (tmp_path / "grid.toml").write_text("""
 games = "loan(gain='line', loss='2 * line', budget={'lend': 0.1})"
 opponents = "dataset(path='loans.csv', outcome='end')"
-agents = "fixed(p=[1, 0])"
+agents = "fixed(p=[0, 1])"
 delay = { repaid = [20, 30], default = 5 }
 seeds = 1
 report = false

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from pobe_agents import AGENTS, compare
-from pobe_agents.experiments import sources
+from pobe_agents.experiments import source_code
 from pobe_agents.experiments.plan import make_plan
 from pobe_gym import InputError, load_game
 from pobe_gym.opponents import Dataset
@@ -178,7 +178,7 @@ def test_a_class_redefined_in_a_notebook(play, role):
 def test_an_edit_to_pobe_gym_itself(play, tmp_path, monkeypatch):
     (ours := tmp_path / "ours").mkdir()
     (ours / "rule.py").write_text("RATE = 1")
-    monkeypatch.setitem(sources.OURS, "pobe_gym", ours)
+    monkeypatch.setitem(source_code.OURS, "pobe_gym", ours)
     assert play("uniform") == play("uniform")
     (ours / "rule.py").write_text("RATE = 2")
     assert_refused(play, "before pobe-gym's source changed", agent="uniform")

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from pobe_agents.experiments.jobs import Failure, Finished
 from pobe_agents.experiments.serialization import PickledJob, work
-from pobe_agents.experiments.sources import LOADED_SOURCE
+from pobe_agents.experiments.source_code import LOADED_SOURCE
 from pobe_gym import InputError, PobeError
 from pobe_gym.errors import MissingExtraError
 

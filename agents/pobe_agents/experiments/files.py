@@ -26,7 +26,7 @@ _KEYS = (
 _CASE_KEYS = ("game", "opponent", "agents")
 
 
-class Typed(str):
+class CommandLineSpec(str):
     """A spec from the command line. Its paths start from the working folder, not the file's."""
 
 
@@ -55,7 +55,7 @@ def read_experiment(path: FilePath) -> dict[str, Any]:
 def overridden(settings: dict[str, Any], options: dict[str, Any]) -> dict[str, Any]:
     """A file's settings, with the command line's options in their place, in `cases` too."""
     given = {key: value for key, value in options.items() if value is not None}
-    given |= {key: [*map(Typed, given[key])] for key in _LISTS if key in given}
+    given |= {key: [*map(CommandLineSpec, given[key])] for key in _LISTS if key in given}
     if "cases" in settings:
         games, opponents = given.pop("games", None), given.pop("opponents", None)
         given["cases"] = [

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from pobe_agents.experiments import sources
+from pobe_agents.experiments import source_code
 
 _SCALARS = {str, bytes, int, float, complex, bool, type(None)}
 _Parts = tuple[Any, ...]
@@ -35,8 +35,8 @@ class Fingerprint:
         self.has_user_code = False
         self._subject = subject
         # A user's agent or opponent counts whole even where it is installed like a library.
-        home = sources.package_of(getattr(subject, "__module__", None))
-        self._libraries = {home: home in sources.OURS or home in sys.stdlib_module_names}
+        home = source_code.package_of(getattr(subject, "__module__", None))
+        self._libraries = {home: home in source_code.OURS or home in sys.stdlib_module_names}
         self._texts: dict[str, list[bytes]] = {}
         self._values = self._hash(subject)
         self._origin = _BEFORE_THE_RUNS.get(self._values, self._values)
@@ -88,16 +88,16 @@ class Fingerprint:
             return type(value), getattr(value, "__dict__", None)
 
     def _is_library(self, module: str | None) -> bool:
-        package = sources.package_of(module)
+        package = source_code.package_of(module)
         if package not in self._libraries:
-            self._libraries[package] = sources.is_library(package)
+            self._libraries[package] = source_code.is_library(package)
         return self._libraries[package]
 
     def _module_parts(self, module: ModuleType) -> _Parts:
-        name, package = module.__name__, sources.package_of(module.__name__)
+        name, package = module.__name__, source_code.package_of(module.__name__)
         if name == "__main__" or self._is_library(name):
             return name, str(vars(sys.modules.get(package, module)).get("__version__"))
-        if sys.modules.get(name) is module and not sources.is_library(package):
+        if sys.modules.get(name) is module and not source_code.is_library(package):
             self.modules.append(module)
         return name, _namespace(vars(module)), *self._read(name)
 
@@ -121,18 +121,18 @@ class Fingerprint:
         if home is not None and home.__name__ != "__main__" and vars(home) is scope:
             return own, home
         # A script or a notebook also holds its results and plots, so only what is named counts.
-        names = {name for inner in sources.with_inner(code) for name in inner.co_names}
+        names = {name for inner in source_code.with_inner(code) for name in inner.co_names}
         named = {name: scope[name] for name in names & scope.keys()}
-        return own, _namespace(named), *self._read(*sources.imports_of(code))
+        return own, _namespace(named), *self._read(*source_code.imports_of(code))
 
     def _read(self, *modules: str) -> Iterator[ModuleType | None]:
         """Take in the text of these modules' packages and imports, and yield those now loaded."""
         for name in (name for name in modules if not self._is_library(name)):
             yield sys.modules.get(name)
-            if (package := sources.package_of(name)) not in self._texts:
-                self._texts[package] = [file.read_bytes() for file in sources.files_of(package)]
+            if (package := source_code.package_of(name)) not in self._texts:
+                self._texts[package] = [file.read_bytes() for file in source_code.files_of(package)]
                 for text in self._texts[package]:
-                    yield from self._read(*sources.imports_in(text))
+                    yield from self._read(*source_code.imports_in(text))
 
 
 def _object_parts(value: Any) -> _Parts:

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pobe_agents.experiments.files import Typed
+from pobe_agents.experiments.files import CommandLineSpec
 from pobe_agents.experiments.grid import Labelled
 from pobe_agents.experiments.identity import Fingerprint
-from pobe_agents.experiments.sources import is_library, package_of
+from pobe_agents.experiments.source_code import is_library, package_of
 from pobe_agents.registry import AGENTS
 from pobe_agents.rl.adapters import as_entrant
 from pobe_agents.rl.opponent import as_opponent
@@ -65,7 +65,7 @@ class LoadedOpponent(NamedTuple):
 
 
 class Participants:
-    """Resolves what the user gave. Relative paths start from `base`, unless they are `Typed`.
+    """Resolves what the user gave. Paths start from `base`, except in a `CommandLineSpec`.
 
     Attributes:
         games: Those met so far, by label. For a family, that is the game of seed 0.
@@ -199,7 +199,7 @@ class Participants:
         return label
 
     def _folder(self, given: object) -> Path:
-        return Path() if isinstance(given, Typed) else self._base
+        return Path() if isinstance(given, CommandLineSpec) else self._base
 
     def _anchored(self, path: Any, given: object) -> Path:
         return self._folder(given) / Path(path).expanduser()

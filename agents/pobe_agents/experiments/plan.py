@@ -16,7 +16,7 @@ from pobe_agents.experiments.grid import cell_list, check_grid_size, seed_list
 from pobe_agents.experiments.identity import Fingerprint
 from pobe_agents.experiments.jobs import Contest, Job
 from pobe_agents.experiments.participants import LoadedAgent, LoadedOpponent, Participants
-from pobe_agents.experiments.sources import LOADED_SOURCE, our_source
+from pobe_agents.experiments.source_code import LOADED_SOURCE, our_source
 from pobe_agents.scoring.record import FORMAT, CaseRecord, EntrantRecord, Record, job_key
 from pobe_gym import Game, InputError, PobeError, UnfitGameError
 from pobe_gym.errors import MissingExtraError
