@@ -48,8 +48,10 @@ class ScoreFormat:
         middle, margin = map(float, mean_and_margin(samples))
         if not margin > self._noise:
             return self.number(middle)
-        shown = self.margin(margin) if self._decimals is None else self.number(margin)
-        return f"{self.number(middle, margin)} ± {shown}"
+        if self._decimals is not None:
+            return f"{self.number(middle)} ± {self.number(margin)}"
+        rounded = round(middle, max(0, 1 - first_place(margin)))  # To the margin's last digit.
+        return f"{number(rounded, 1, margin / 10)} ± {self.margin(margin)}"
 
 
 def counted(count: int, noun: str) -> str:

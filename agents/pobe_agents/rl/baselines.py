@@ -15,7 +15,7 @@ from pobe_agents.rl.table_layout import context_space, in_layout
 from pobe_gym import InputError, UnfitGameError, load_game, make_opponent
 from pobe_gym.games import GameLike
 from pobe_gym.inputs.checks import as_count
-from pobe_gym.opponents import CoinFlip, Opponent, Stationary, length_of
+from pobe_gym.opponents import CoinFlip, Independent, Opponent, Stationary, length_of
 from pobe_gym.seeding import Stream, generator
 
 
@@ -136,7 +136,9 @@ class Baseline:
     def _recipe(self, field: list[Opponent]) -> Recipe:
         if not self.pretrained:
             return Recipe.tuned(self.algorithm, self.game, "online", *self._choices)
-        steady = all(isinstance(opponent, Stationary | CoinFlip) for opponent in field)
+        steady = all(
+            isinstance(opponent, Stationary | CoinFlip | Independent) for opponent in field
+        )
         protocol = "belief" if steady else "pretrain"
         tuned = Recipe.tuned(self.algorithm, self.game, protocol, *self._choices)
         return replace(tuned, horizon=self._horizon).within(self.steps, len(field))

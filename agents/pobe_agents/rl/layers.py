@@ -7,9 +7,11 @@ from typing import Any, cast
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.vector import VectorEnv, VectorWrapper
+from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 
 from pobe_gym.arrays import Bools
+from pobe_gym.envs.registration import EPISODE_STEPS
+from pobe_gym.opponents import length_of
 
 _OF_EVERY_ROUND = ("last_played", "last_heard", "context")  # Every copy has these.
 
@@ -67,6 +69,20 @@ def _by_copy(layer: Any, name: str) -> Sequence[Any]:
     if name in ("last_heard", "last_played"):
         return list(zip(*(column.tolist() for column in value), strict=True))
     return list(value) if name == "context" and value else [value] * layer.num_envs
+
+
+def episode_lengths(env: Any) -> list[int]:
+    """Each copy's rounds: its time limit or its replay's length, or else `EPISODE_STEPS`."""
+    limits = [each_copy(env, name) for name in ("_max_episode_steps", "max_episode_steps")]
+    limits.append([opponent and length_of(opponent) for opponent in each_copy(env, "opponent")])
+    return [min(filter(None, own), default=EPISODE_STEPS) for own in zip(*limits, strict=True)]
+
+
+def autoreset_mode(env: VectorEnv[Any, Any, Any]) -> AutoresetMode:
+    """When a vector environment resets. Its `metadata` may be shared, and tell of another's."""
+    inner = env.unwrapped
+    stated = vars(inner).get("autoreset_mode") or inner.metadata.get("autoreset_mode", "NextStep")
+    return AutoresetMode(stated)
 
 
 def action_masks(env: Any) -> Bools:

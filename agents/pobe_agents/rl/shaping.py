@@ -6,7 +6,7 @@ import numpy as np
 from gymnasium.spaces import Box
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 
-from pobe_agents.rl.episodes import autoreset_mode, episode_lengths
+from pobe_agents.rl.layers import autoreset_mode, episode_lengths
 from pobe_agents.rl.observations import observation_of
 from pobe_gym import Game, InputError, wrappers
 from pobe_gym.arrays import Floats

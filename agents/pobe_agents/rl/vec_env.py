@@ -9,8 +9,7 @@ from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, Vecto
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
-from pobe_agents.rl.episodes import autoreset_mode
-from pobe_agents.rl.layers import action_masks, each_copy, layers
+from pobe_agents.rl.layers import action_masks, autoreset_mode, each_copy, layers
 from pobe_gym import InputError
 
 

@@ -5,7 +5,7 @@ from typing import ClassVar
 import numpy as np
 
 from pobe_agents.players.base import CompiledAgent
-from pobe_agents.players.fit import Limit, Requirement, check_fit
+from pobe_agents.players.fit import Limit, Requirement
 from pobe_agents.players.published.tuning import costs_of, in_units
 from pobe_gym import Game, UnfitGameError, classify
 from pobe_gym.arrays import Floats
@@ -19,11 +19,6 @@ OUTCOMES = Limit("outcomes", lambda game: game.n_outcomes, 256)
 def pareto_actions(game: Game) -> int:
     """How many actions are best for some mix of outcomes."""
     return len(classify(game).pareto)
-
-
-def one_table(game: Game) -> Floats:
-    """The requirement that the rewards are the same in every row."""
-    return game.rewards
 
 
 def not_hopeless(game: Game) -> None:
@@ -74,7 +69,6 @@ class ObservableGameAgent(CompiledAgent):
     def __init__(self, game: GameLike, seed: int | None = None) -> None:
         super().__init__(game, seed)
         game = self.game
-        check_fit(type(self), game)
         self.classification = classify(game)
         shortfalls = game.rewards.max(axis=0) - game.rewards
         self.losses, self.unit = in_units(game, shortfalls, self.classification.pareto)

@@ -9,7 +9,7 @@ from pobe_agents.engine.algebra import add_scaled, softmax
 from pobe_agents.engine.compiling import kernel
 from pobe_agents.engine.loop import Arena, play_decisions
 from pobe_agents.players.base import CompiledAgent
-from pobe_agents.players.published.base import one_table
+from pobe_agents.players.fit import one_table
 from pobe_agents.players.published.late_signals import (
     Ticket,
     close_round,

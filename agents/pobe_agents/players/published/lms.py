@@ -9,8 +9,7 @@ from pobe_agents.engine.algebra import add_scaled, blend, dot, softmax
 from pobe_agents.engine.compiling import kernel
 from pobe_agents.engine.loop import Arena, play_decisions
 from pobe_agents.players.base import CompiledAgent
-from pobe_agents.players.fit import Limit, check_fit
-from pobe_agents.players.published.base import one_table
+from pobe_agents.players.fit import Limit, one_table
 from pobe_agents.players.published.late_signals import (
     Ticket,
     close_round,
@@ -131,7 +130,6 @@ class LugosiMannorStoltz(CompiledAgent):
     ) -> None:
         super().__init__(game, seed)
         game = self.game
-        check_fit(type(self), game)
         self._horizon = None if horizon is None else as_count(horizon, "horizon", high=2**50)
         self._scales = as_scale(rate, "rate"), as_scale(exploration, "exploration")
         best = game.rewards.max(axis=0)

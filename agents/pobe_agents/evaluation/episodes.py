@@ -6,15 +6,13 @@ from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector import AutoresetMode
 
-from pobe_agents.rl.layers import each_copy, is_sb3, layers
+from pobe_agents.rl.layers import autoreset_mode, each_copy, episode_lengths, is_sb3, layers
 from pobe_gym import Game, InputError
 from pobe_gym.arrays import Bools, Floats, Ints
 from pobe_gym.envelopes.regrets import episode_regrets, regrets
 from pobe_gym.envs import PartialMonitoringVectorEnv
-from pobe_gym.envs.registration import EPISODE_STEPS
-from pobe_gym.opponents import length_of
 
 Scores = dict[str, float]
 
@@ -29,13 +27,6 @@ class Played(NamedTuple):
     outcome: Any
     signal: Any
     true_reward: Any
-
-
-def episode_lengths(env: Any) -> list[int]:
-    """Each copy's rounds: its time limit or its replay's length, or else `EPISODE_STEPS`."""
-    limits = [each_copy(env, name) for name in ("_max_episode_steps", "max_episode_steps")]
-    limits.append([opponent and length_of(opponent) for opponent in each_copy(env, "opponent")])
-    return [min(filter(None, own), default=EPISODE_STEPS) for own in zip(*limits, strict=True)]
 
 
 class SingleEpisode:
@@ -185,13 +176,6 @@ def start_episodes(env: Any, seed: int, wanted: int) -> Episodes:
     """Reset `env`, of any kind, for at most `wanted` episodes."""
     single = isinstance(env, gym.Env)
     return SingleEpisode(env, seed) if single else BatchEpisodes(env, seed, wanted)
-
-
-def autoreset_mode(env: VectorEnv[Any, Any, Any]) -> AutoresetMode:
-    """When a vector environment resets. Its `metadata` may be shared, and tell of another's."""
-    inner = env.unwrapped
-    stated = vars(inner).get("autoreset_mode") or inner.metadata.get("autoreset_mode", "NextStep")
-    return AutoresetMode(stated)
 
 
 def _column(info: Any, key: str, playing: Bools) -> Any:

@@ -12,17 +12,18 @@ import pandas as pd
 from gymnasium.vector import VectorEnv
 
 from pobe_agents.copying import reseeded
+from pobe_agents.evaluation.episodes import Episodes, Scores, start_episodes
+from pobe_agents.evaluation.models import model_policy, own_normaliser
 from pobe_agents.registry import AGENTS
-from pobe_agents.rl.episodes import Episodes, Scores, episode_lengths, start_episodes
 from pobe_agents.rl.global_state import seeded_globals
 from pobe_agents.rl.layers import (
     attribute,
     each_copy,
+    episode_lengths,
     frozen_statistics,
     is_sb3,
     layers,
 )
-from pobe_agents.rl.model_episodes import model_policy, own_normaliser
 from pobe_agents.scoring.statistics import mean_and_margin
 from pobe_gym import Game, InputError, PartialMonitoringEnv, wrappers
 from pobe_gym.inputs.checks import as_count, shown
@@ -133,8 +134,8 @@ def _player(policy: Any, env: Any, rng: np.random.Generator) -> _Player:
 def _agent_player(agent: Any, env: Any, rng: np.random.Generator) -> _Player:
     from pobe_agents.engine.runner import run
     from pobe_agents.engine.traits import traits_of
+    from pobe_agents.evaluation.agents import play_alone, play_together
     from pobe_agents.players.catalogue import make_agent
-    from pobe_agents.rl.agent_episodes import play_alone, play_together
 
     for layer in layers(env):
         if isinstance(layer, gym.ActionWrapper | gym.vector.VectorActionWrapper):

@@ -9,8 +9,8 @@ import gymnasium as gym
 import numpy as np
 
 from pobe_agents.engine.traits import Traits, traits_of
+from pobe_agents.evaluation.episodes import Episodes, Played
 from pobe_agents.players.decisions import Decision
-from pobe_agents.rl.episodes import Episodes, Played
 from pobe_agents.rl.layers import action_masks, each_copy
 from pobe_gym import InputError
 from pobe_gym.contexts.columns import Row
