@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 from rich.progress import track
 
-from leaderboard_page import OURS, write_page
+from leaderboard_page import OURS, write_figures, write_page
 from pobe_agents import make_agent, read_experiment, run, worst_case
 from pobe_agents.experiments.source_code import LOADED_SOURCE
 from pobe_gym import UnfitGameError
@@ -99,4 +99,5 @@ if __name__ == "__main__":
         games = ([row for row in rows if row["game"] == game] for game in grid["games"])
         calls = [joblib.delayed(challenged)(own, *settings[:2]) for own in games]
         rows = [row for own in joblib.Parallel(options.jobs)(calls) for row in own]
-    write_page(pd.DataFrame(rows), settings[0])
+    write_figures(pd.DataFrame(rows))
+    write_page(settings[0])
