@@ -21,7 +21,13 @@ _SCORED_ROUNDS = 200_000
 
 @command()
 @option("--agent", default="ppo", help="ppo, a2c, dqn or recurrent_ppo, with its arguments.")
-@option("--game", default="treatment", help="A spec or a game file.")
+@option("--game", "games", multiple=True, help="A spec or a game file, by default treatment.")
+@option(
+    "--redraw",
+    is_flag=True,
+    help="Train on a new game in each episode: from a --game with a seed argument, such as "
+    "random, or from several --game of one shape.",
+)
 @option("--opponent", "mix", multiple=True, help="A spec, by default stationary. Repeat for a mix.")
 @option("--steps", default=str(DEFAULT_STEPS), metavar="N", help="Environment steps.")
 @option("--horizon", default="1000", metavar="N", help="Rounds that it is meant to play.")
@@ -36,7 +42,8 @@ _SCORED_ROUNDS = 200_000
 @option("--out", default="model.zip", type=Path, help="The model's file, which must be new.")
 def train(
     agent: str,
-    game: str,
+    games: tuple[str, ...],
+    redraw: bool,
     mix: tuple[str, ...],
     steps: str,
     horizon: str,
@@ -49,6 +56,7 @@ def train(
     import pandas as pd
 
     from pobe_agents import make_agent
+    from pobe_agents.rl.across_games import FamilyBaseline
     from pobe_agents.rl.recipes import ALGORITHMS
     from pobe_gym.inputs.files import write_whole
 
@@ -59,7 +67,16 @@ def train(
     for name in spec.arguments.keys() & _OWN_OPTIONS.keys():
         raise InputError(f"use {_OWN_OPTIONS[name]} in place of {name}=")
     settings = {"pretrain": total, "train_opponent": opponent, "horizon": rounds, "robust": robust}
-    baseline = make_agent(str(Spec(spec.name, spec.arguments | settings)), game, seed)
+    spec = Spec(spec.name, spec.arguments | settings)
+    game: Any = list(games) if len(games) > 1 else games[0] if games else "treatment"
+    if redraw:
+        for name in spec.arguments:
+            as_choice(name, f"argument of {spec.name}", ["observation", "reward", *settings])
+        baseline = FamilyBaseline(spec.name, game, seed, **spec.arguments)
+    elif len(games) > 1:
+        raise InputError("several --game need --redraw")
+    else:
+        baseline = make_agent(str(spec), game, seed)
     out = out if out.suffix == ".zip" else out.with_name(f"{out.name}.zip")
     log_file = out.with_suffix(".log.csv")
     for file in (out, log_file):
@@ -73,7 +90,8 @@ def train(
     write_whole(log_file, pd.DataFrame(episodes, columns=columns).to_csv(index=False))
     print(printable(f"Saved {out} and {log_file}. Compare it as: sb3(path={str(out)!r})"))
     for rival in opponent or ["stationary"]:
-        print(printable(f"Against {rival}: {_score(baseline, rival, rounds, seed)}.", 400))
+        score = _score(baseline, game, redraw, rival, rounds, seed)
+        print(printable(f"Against {rival}: {score}.", 400))
     if robust:
         _print_worst_cases(baseline, rounds, seed, runs)
 
@@ -97,14 +115,14 @@ def _train_with_progress(baseline: Any) -> list[dict[str, float]]:
     return log.episodes
 
 
-def _score(baseline: Any, opponent: str, rounds: int, seed: int) -> object:
+def _score(baseline: Any, game: Any, redraw: bool, opponent: str, rounds: int, seed: int) -> object:
     """The trained policy's evaluation on fresh episodes."""
     from pobe_agents import evaluate
     from pobe_agents.rl.observations import observing
     from pobe_gym.envs import PartialMonitoringVectorEnv
 
     copies = min(max(_SCORED_ROUNDS // rounds, 5), 200)
-    env = PartialMonitoringVectorEnv(copies, baseline.game, opponent, "none", None, rounds)
+    env = PartialMonitoringVectorEnv(copies, game, opponent, "none", None, rounds, redraw=redraw)
     return evaluate(baseline.model, observing(env, baseline.recipe.observation), copies, seed)
 
 

@@ -8,6 +8,7 @@ from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor, CombinedExtractor
 from torch import Tensor, nn
 
+from pobe_agents.rl.shaping import each_in_stakes
 from pobe_gym.arrays import Floats
 
 _PER_ACTION = 7
@@ -49,34 +50,59 @@ class BeliefFeatures(BaseFeaturesExtractor):
     """
 
     def __init__(self, observation_space: Any, rewards: Floats, signals: Floats) -> None:
-        self.n_actions, self.n_outcomes = actions, outcomes = rewards.shape
-        super().__init__(observation_space, _PER_ACTION * actions + 2 * outcomes)
-        laws = signals.transpose(1, 0, 2).reshape(outcomes, -1)
-        slopes = rewards - rewards.mean(axis=1, keepdims=True)
-        tables = (rewards, slopes, slopes**2, laws, (laws - laws.mean(axis=0)) ** 2)
-        self._tables = [table.astype(np.float32) for table in tables]
+        self.n_actions, outcomes = rewards.shape
+        super().__init__(observation_space, _PER_ACTION * self.n_actions + 2 * outcomes)
+        self._tables = _tables(rewards, signals)
 
     def forward(self, beliefs: Tensor) -> Tensor:
         # Nothing here is learnt, and NumPy is several times faster on a few rows.
-        return torch.from_numpy(self._features(beliefs.cpu().numpy())).to(beliefs.device)
+        return torch.from_numpy(_features(beliefs.cpu().numpy(), self._tables)).to(beliefs.device)
 
-    def _features(self, beliefs: Any) -> Any:
-        rewards, slopes, squared_slopes, laws, squared_laws = self._tables
-        count, size = len(beliefs), self.n_outcomes
-        mean, spread = beliefs[:, :size], beliefs[:, size:]
-        variance, means = spread * spread, mean @ rewards.T
-        best = np.arange(count), means.argmax(axis=1)
-        gaps = means[best][:, None] - means
-        shared = (variance * slopes[best[1]]) @ slopes.T
-        gap_variances = variance @ squared_slopes.T - 2 * shared + shared[best][:, None]
-        z = gaps / np.sqrt(np.maximum(gap_variances, 1e-9))
-        by_signal = variance @ squared_laws / (mean @ laws + 1e-3)
-        telling = by_signal.reshape(count, self.n_actions, -1).sum(axis=2) + 1e-4
-        near = np.exp(-np.minimum([20 * gaps, 2 * gaps, z, z / 4], 20, dtype=np.float32))
-        far, most = 1 - np.log1p(gaps) / 2, telling.max(axis=1, keepdims=True)
-        own = np.array([*near, far, telling / most, np.log(telling) / 4 + 1.5]).transpose(1, 2, 0)
-        parts = [2 * own.reshape(count, -1) - 1, mean * size - 1, np.log(spread * size + 1e-3) + 1]
-        return np.concatenate(parts, axis=1)
+
+class GameFeatures(BaseFeaturesExtractor):
+    """`BeliefFeatures` where each observation holds its own game, as with `redraw=True`."""
+
+    def __init__(self, observation_space: Any) -> None:
+        self.n_actions, outcomes = observation_space["rewards"].shape
+        super().__init__(observation_space, _PER_ACTION * self.n_actions + 2 * outcomes)
+
+    def forward(self, observations: dict[str, Tensor]) -> Tensor:
+        parts = {key: part.cpu().numpy() for key, part in observations.items()}
+        tables = _tables(each_in_stakes(parts["rewards"]), parts["signals"])
+        return torch.from_numpy(_features(parts["signal"], tables)).to(
+            observations["signal"].device
+        )
+
+
+def _tables(rewards: Floats, signals: Floats) -> list[Any]:
+    """What `_features` needs of one game or of N, in tables with the outcomes on the last axis."""
+    laws = signals.swapaxes(-1, -2).reshape(*rewards.shape[:-2], -1, rewards.shape[-1])
+    slopes, changes = (table - table.mean(axis=-1, keepdims=True) for table in (rewards, laws))
+    return [table.astype(np.float32) for table in (rewards, slopes, slopes**2, laws, changes**2)]
+
+
+def _products(table: Any, vectors: Any) -> Any:
+    """Each of the N `vectors` times the one `table`, or times its own of N."""
+    return vectors @ table.T if table.ndim == 2 else np.einsum("nrb,nb->nr", table, vectors)
+
+
+def _features(beliefs: Any, tables: list[Any]) -> Any:
+    rewards, slopes, squared_slopes, laws, squared_laws = tables
+    count, (actions, size) = len(beliefs), rewards.shape[-2:]
+    mean, spread = beliefs[:, :size], beliefs[:, size:]
+    variance, means = spread * spread, _products(rewards, mean)
+    best = np.arange(count), means.argmax(axis=1)
+    gaps = means[best][:, None] - means
+    shared = _products(slopes, variance * slopes[best if slopes.ndim == 3 else best[1]])
+    gap_variances = _products(squared_slopes, variance) - 2 * shared + shared[best][:, None]
+    z = gaps / np.sqrt(np.maximum(gap_variances, 1e-9))
+    by_signal = _products(squared_laws, variance) / (_products(laws, mean) + 1e-3)
+    telling = by_signal.reshape(count, actions, -1).sum(axis=2) + 1e-4
+    near = np.exp(-np.minimum([20 * gaps, 2 * gaps, z, z / 4], 20, dtype=np.float32))
+    far, most = 1 - np.log1p(gaps) / 2, telling.max(axis=1, keepdims=True)
+    own = np.array([*near, far, telling / most, np.log(telling) / 4 + 1.5]).transpose(1, 2, 0)
+    parts = [2 * own.reshape(count, -1) - 1, mean * size - 1, np.log(spread * size + 1e-3) + 1]
+    return np.concatenate(parts, axis=1)
 
 
 class _Heads(nn.Module):

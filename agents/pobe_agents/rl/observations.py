@@ -2,9 +2,11 @@
 
 from typing import Any
 
+import gymnasium as gym
 from gymnasium.vector import VectorEnv
 
 from pobe_gym import Game, PartialMonitoringEnv, wrappers
+from pobe_gym.envs.contexts import observation_space
 from pobe_gym.inputs.checks import as_choice
 from pobe_gym.inputs.specs import Spec, parse_spec
 
@@ -29,6 +31,22 @@ def plain_world(game: Game) -> PartialMonitoringEnv:
     """An environment without contexts, to try a wrapper on. Any stakes are set to 1."""
     table = game.at(dict.fromkeys(game.stakes, 1.0)) if game.stakes else game
     return PartialMonitoringEnv(table, reward="none")
+
+
+def shows_game(space: Any) -> bool:
+    """Whether these are the observations of `redraw=True`, which hold the game's tables."""
+    return isinstance(space, gym.spaces.Dict) and "rewards" in space.spaces
+
+
+def showing_game(env: gym.Env[Any, Any], game: Game) -> gym.Env[Any, Any]:
+    """`env`, which plays `game` alone, with the observations that `redraw=True` would give."""
+
+    def with_tables(seen: Any) -> dict[str, Any]:
+        signal = seen["signal"] if isinstance(seen, dict) else seen
+        return {"rewards": game.rewards.copy(), "signal": signal, "signals": game.signals.copy()}
+
+    space = observation_space(game, None, redraw=True)
+    return gym.wrappers.TransformObservation(env, with_tables, space)
 
 
 def observation_of(space: Any) -> str | None:

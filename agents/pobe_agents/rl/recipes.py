@@ -9,7 +9,7 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.vector import VectorEnv
 
-from pobe_agents.rl.observations import observing, plain_world
+from pobe_agents.rl.observations import observing, plain_world, shows_game
 from pobe_agents.rl.shaping import ShapedReward, in_stakes
 from pobe_gym import Game, InputError, UnfitGameError, wrappers
 from pobe_gym.envs.registration import EPISODE_STEPS
@@ -139,7 +139,7 @@ class Recipe:
         """An untrained Stable-Baselines3 model on the CPU. In pretraining its rate falls."""
         from stable_baselines3.common.utils import LinearSchedule
 
-        from pobe_agents.rl.network import BeliefFeatures, BeliefPolicy, ScaledRows
+        from pobe_agents.rl.network import BeliefFeatures, BeliefPolicy, GameFeatures, ScaledRows
 
         inputs = "MultiInput" if isinstance(env.observation_space, gym.spaces.Dict) else "Mlp"
         policy: Any = f"{inputs}{'Lstm' if self.algorithm == 'recurrent_ppo' else ''}Policy"
@@ -147,9 +147,12 @@ class Recipe:
         network = settings["policy_kwargs"] = dict(settings["policy_kwargs"])
         if self.reward == "shaped":
             policy = policy if self.algorithm == "dqn" else BeliefPolicy
-            network["features_extractor_class"] = BeliefFeatures
-            tables = {"rewards": in_stakes(game), "signals": game.signals}
-            network["features_extractor_kwargs"] = tables
+            if shows_game(env.observation_space):
+                network["features_extractor_class"] = GameFeatures
+            else:
+                network["features_extractor_class"] = BeliefFeatures
+                tables = {"rewards": in_stakes(game), "signals": game.signals}
+                network["features_extractor_kwargs"] = tables
         if game.stakes:
             network["features_extractor_class"] = ScaledRows
         if self.episodes:

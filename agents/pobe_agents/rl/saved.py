@@ -11,7 +11,13 @@ import gymnasium as gym
 
 from pobe_agents.rl.global_state import require_rl, seeded_globals
 from pobe_agents.rl.layers import was_normalised
-from pobe_agents.rl.observations import observation_of, observing, plain_world
+from pobe_agents.rl.observations import (
+    observation_of,
+    observing,
+    plain_world,
+    showing_game,
+    shows_game,
+)
 from pobe_agents.rl.policies import play_frozen
 from pobe_agents.rl.recipes import ALGORITHMS
 from pobe_agents.rl.table_layout import context_space, in_layout
@@ -48,7 +54,8 @@ class SavedModel:
 
     It samples its actions, on the game and under the observation wrapper that it was trained
     with. Both are read from the file. So is the order of its table's columns and words, into which
-    another table's rows are rearranged.
+    another table's rows are rearranged. A model that was trained with `redraw=True` plays any game
+    of the same shape.
 
     Args:
         path: The zip file, from `pobe train` or from `model.save`; or its bytes.
@@ -99,7 +106,8 @@ class SavedModel:
         self._check_game(settings.get("game"), transfer)
         self._check_normaliser()
         self.observation = self._observation(settings.get("observation"), observation)
-        if not isinstance(self.model.observation_space, gym.spaces.Dict):
+        space = self.model.observation_space
+        if shows_game(space) or not isinstance(space, gym.spaces.Dict):
             self._wrapped(plain_world(self.game))
 
     def play_episode(self, env: gym.Env[Any, Any], horizon: int) -> None:
@@ -148,6 +156,13 @@ class SavedModel:
         )
 
     def _wrapped(self, env: gym.Env[Any, Any]) -> Any:
+        if shows_game(space := self.model.observation_space):
+            if (shape := space["signals"].shape) != self.game.signals.shape:
+                raise UnfitGameError(
+                    f"{self._where} was trained on games of {shape[0]} actions, {shape[1]} "
+                    f"outcomes and {shape[2]} signals; generalist fits any game"
+                )
+            env = showing_game(env, self.game)
         wrapped = self._as_trained(observing(in_layout(env, self._contexts()), self.observation))
         if wrapped.observation_space != self.model.observation_space:
             raise UnfitGameError(

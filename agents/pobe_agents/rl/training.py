@@ -13,6 +13,7 @@ from pobe_agents.rl.recipes import Recipe
 from pobe_agents.rl.vec_env import Sb3VecEnv
 from pobe_gym import Game, InputError
 from pobe_gym.envs import PartialMonitoringVectorEnv
+from pobe_gym.games.families import FamilyLike
 from pobe_gym.opponents import OpponentLike, as_source
 
 _SHORTEST = 40  # rounds of an episode
@@ -94,21 +95,24 @@ def pretrain(
     steps: int,
     seed: int,
     callback: Any = None,
+    family: FamilyLike | None = None,
 ) -> Any:
     """A model trained for `steps` steps against all `opponents` at once, from a well-mixed `seed`.
 
     Episodes of several lengths run side by side. The first rounds, where most is decided, then
-    come up often, and no rollout holds one stage of an episode alone.
+    come up often, and no rollout holds one stage of an episode alone. With a `family` of games
+    shaped like `game`, each episode has its own.
     """
     groups = list(itertools.product(opponents, recipe.episodes))
     worlds = [
         PartialMonitoringVectorEnv(
             recipe.copies // len(groups),
-            game,
+            family or game,
             opponent,
             reward=recipe.world_reward,
             max_episode_steps=max(round(share * recipe.horizon), min(_SHORTEST, recipe.horizon)),
             autoreset_mode="SameStep",
+            redraw=family is not None,
         )
         for opponent, share in groups
     ]
