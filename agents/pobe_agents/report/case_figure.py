@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from pobe_agents.report.plots import REFERENCE_GREYS, draw_actions, draw_curves, legend_name
 from pobe_agents.report.signal_paths import can_draw_paths, draw_paths
 from pobe_agents.report.style import SETTINGS, Styles, in_full, in_powers, label
-from pobe_agents.scoring.cases import REFERENCES, SCORES, Case
+from pobe_agents.scoring.cases import SCORES, Case
 from pobe_agents.scoring.statistics import mean_and_margin
 from pobe_gym import Game, envelopes
 
@@ -99,9 +99,7 @@ def _draw_levels(axes: Axes, case: Case, game: Game, styles: Styles) -> None:
     if has_envelopes and not case.redraw:
         marks["value"] = axes.axvline(envelopes.value(game), color="grey", linestyle=":")
     for name, curves in case.references.items():
-        marks[REFERENCES[name]] = axes.axvline(
-            curves[:, -1].mean(), color=REFERENCE_GREYS[name], lw=3
-        )
+        axes.axvline(curves[:, -1].mean(), color=REFERENCE_GREYS[name], lw=3)
     count = len(case.entrants)
     axes.set_yticks(range(count), [label(entrant.agent, 26) for entrant in case.entrants])
     axes.set(
@@ -109,6 +107,6 @@ def _draw_levels(axes: Axes, case: Case, game: Game, styles: Styles) -> None:
         xlabel="true reward per round",
     )
     in_full(axes.xaxis, ticks=4)
-    axes.set_ylim(count - 0.4, -1.1 - count / 14)
+    axes.set_ylim(count - 0.4, -1.1 - count / 14 if marks else -0.6)
     spacing = {"columnspacing": 0.6, "handletextpad": 0.2, "handlelength": 1.4, "borderpad": 0}
     axes.legend(marks.values(), marks, loc="upper center", ncols=4, fontsize=8, **spacing)

@@ -29,6 +29,7 @@ from pobe_gym import Game
 from pobe_gym.inputs.checks import printable
 
 _CLASSIFIED_ACTIONS = 30
+_AGENTS_WITH_MARGINS = 7
 
 
 class _Section(NamedTuple):
@@ -122,9 +123,12 @@ def _overview(results: FinishedRuns, views: dict[str, Case], metric: str) -> dic
     def cells(view: Case) -> list[dict[str, str]]:
         scale, found = ScoreFormat(view, results.games[view.game], metric), {}
         leaders = {entrant.agent for entrant in view.clear_leaders(metric)}
-        for row in view.rows():
-            look = "apart" if row["group"] != GROUPS[0] else "best" * (row["agent"] in leaders)
-            found[row["agent"]] = {"text": scale.number(row[metric]), "look": look}
+        for entrant in view.entrants:
+            look = "apart" if entrant.group != GROUPS[0] else "best" * (entrant.agent in leaders)
+            finals = entrant.finals(metric)
+            has_room = len(agents) <= _AGENTS_WITH_MARGINS
+            text = scale.mean(finals) if has_room else scale.number(finals.mean())
+            found[entrant.agent] = {"text": text, "look": look}
         for name, curves in view.references.items():
             found[REFERENCES[name]] = {"text": scale.number(curves[:, -1].mean()), "look": "apart"}
         return [found.get(agent, {"text": "", "look": ""}) for agent in agents]

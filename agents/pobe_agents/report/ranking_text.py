@@ -13,6 +13,7 @@ from pobe_gym import Game
 from pobe_gym.arrays import Floats
 from pobe_gym.inputs.checks import printable
 from pobe_gym.inputs.delays import delay_in_words
+from pobe_gym.rounds import BUDGET_SLACK
 
 BEHIND = "behind the first"
 
@@ -123,19 +124,21 @@ def conclusion(results: FinishedRuns) -> str:
     firsts = Counter(entrant.agent for case in cases for entrant in case.tied_for_first)
     agent, wins = firsts.most_common(1)[0]
     clear = sum(agent in [e.agent for e in case.clear_leaders(case.metric)] for case in cases)
+    is_split = any(len(case.first_group) < len(case.common.entrants) for case in cases)
+    best = "the best mean" + " of its group" * is_split
     if len(cases) > 1:
-        return printable(
-            f"{agent} has the best mean in {wins} of the {len(cases)} cases. In {clear} of them "
-            "its lead is clear: the 95% intervals show that it is more than chance."
+        return (
+            f"{printable(agent)} has {best} in {wins} of the {len(cases)} cases. In {clear} of "
+            "them its lead is clear, which is to say larger than the luck of the seeds explains."
         )
     names = " and ".join(map(printable, firsts))
     if len(firsts) > 1:
         return f"{names} share the best mean."
     if len(cases[0].seeds) == 1:
-        return f"{names} did best, but one seed cannot show whether that is chance."
+        return f"{names} did best, but one seed cannot show whether that is luck."
     if clear:
-        return f"{names} is ahead of all others, and the 95% intervals show that it is no chance."
-    return f"{names} has the best mean, but its lead may be chance."
+        return f"{names} has {best}, by more than the luck of the seeds explains."
+    return f"{names} has {best}, but its lead may be luck."
 
 
 def notes(results: FinishedRuns) -> list[str]:
@@ -166,9 +169,9 @@ def notes(results: FinishedRuns) -> list[str]:
         )
     if any(game.has_budget for game in games):
         found.append(
-            "Under a budget, agents are ranked by reward, and the last column is the share of the "
-            "rounds that each spent. The constant action is taken on a random share of the rounds, "
-            "as often as the budget allows."
+            "Under a budget, agents are ranked by reward, beside the share of the rounds in which "
+            f"they took the limited action. A budget allows its share and {BUDGET_SLACK} rounds "
+            "more. The constant action is taken in random rounds, as often as that allows."
         )
     if results.missing:
         found.append(f"{results.missing} planned runs have not finished; run again for them.")

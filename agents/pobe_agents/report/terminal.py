@@ -55,8 +55,8 @@ def _wrapped(text: str, width: int) -> list[str]:
 def _case_tables(results: FinishedRuns, width: int) -> Iterator[str]:
     for case in results.ranked_cases:
         title, rest = f"{case_title(case, 200)},", conditions(case)
-        fits = len(f"{title} {rest}") <= width
-        yield from [f"{title} {rest}"] if fits else [title, *_wrapped(rest, width)]
+        for part in [f"{title} {rest}"] if len(f"{title} {rest}") <= width else [title, rest]:
+            yield from _wrapped(part, width)
         yield from _wrapped(printable(case.table), width)
         for group, rows in ranking_cells(case, results.games[case.game]).items():
             yield from [f"({group})"] * (group != GROUPS[0])
