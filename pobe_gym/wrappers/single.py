@@ -195,7 +195,8 @@ class RecordRegret(RecordedWrapper):
     """Add `avg_reward`, `bayes_regret`, `pobe_regret` and `convex_regret` to the last `info`.
 
     They mean what they do in the result table. Large games have no `convex_regret`. Games with
-    stakes have no envelopes, so they have only the first two, at each row's stakes.
+    stakes or a budget have only the first two, and `bayes_regret` is then against the best constant
+    play that the budget allows, at each row's stakes.
     """
 
     def __init__(self, env: _Env) -> None:

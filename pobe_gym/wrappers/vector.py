@@ -39,9 +39,7 @@ def _of_copies(env: _Env, single_name: str, native_name: str) -> Any:
 
 def games_of(env: _Env) -> Sequence[Game]:
     """The game that each copy of a vector environment is playing."""
-    games: Sequence[Game] = ()
-    if isinstance(env, VectorEnv):
-        games = _of_copies(env, "game", "games")
+    games: Sequence[Game] = _of_copies(env, "game", "games") if isinstance(env, VectorEnv) else ()
     if not (games and isinstance(games[0], Game)):
         raise InputError(f"this needs a vector of pobe-gym environments, not {env}")
     return games
