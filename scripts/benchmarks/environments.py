@@ -5,6 +5,8 @@ from functools import partial
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
+import pandas as pd
 
 from benchmarks.measuring import ANY_GAME, Bench, figure, judged, stepping, stepping_together
 from manual_tables import table
@@ -33,7 +35,8 @@ many = partial(gym.make_vec, ANY_GAME, COPIES)
 
 def steps(bench: Bench) -> str:
     """The environments with the default reward."""
-    return table(["what", "measured", "times", "goal"], [*_single(bench), *_vector(bench)])
+    rows = [*_single(bench), *_vector(bench), *_stakes_and_redraw(bench)]
+    return table(["what", "measured", "times", "goal"], rows)
 
 
 def _single(bench: Bench) -> Iterator[list[str]]:
@@ -49,6 +52,33 @@ def _single(bench: Bench) -> Iterator[list[str]]:
     for opponent in OPPONENTS:
         yield [f"a step of Treatment against `{opponent}`", *judged(speed(opponent=opponent), "F")]
     yield ["a step of Treatment in PettingZoo", *judged(bench.in_f(_two_sided, STEPS), "F")]
+
+
+def _stakes_and_redraw(bench: Bench) -> Iterator[list[str]]:
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame(100 * rng.random((STEPS, 3)), columns=["age", "amount", "interest"])
+    rows["outcome"] = rng.choice(["repaid", "default"], STEPS)
+    games = "loan(gain='interest', loss='0.8 * amount')", "loan"
+    for what, works, size in (
+        ("a step", [stepping(one(game=game, opponent=rows)) for game in games], STEPS),
+        (
+            f"{COPIES:,} copies",
+            [stepping_together(many(game=game, opponent=rows)) for game in games],
+            EPISODE,
+        ),
+    ):
+        staked, fixed = (bench.rate(work, size) for work in works)
+        yield [
+            f"{what} of a table with stakes",
+            *judged(staked / fixed, "fixed rewards", least=0.75),
+        ]
+    for reward in ("estimate", "inferred"):
+        make = partial(many, game="random(actions=4, outcomes=4)", reward=reward)
+        drawn, fixed = (
+            bench.rate(stepping_together(make(redraw=r)), EPISODE) for r in (True, False)
+        )
+        what = f'{COPIES:,} redrawn games, `reward="{reward}"`'
+        yield [what, *judged(drawn / fixed, "one game", least=0.25)]
 
 
 def _two_sided(steps: int) -> None:
