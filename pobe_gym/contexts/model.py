@@ -1,12 +1,8 @@
-"""A Bayesian model of the outcome given the row, and what it foresees.
+"""A Bayesian model of the outcome given the row: what it foresees, and its step between fits.
 
-Two families of B outcomes share the features φ, and are mixed by how well they have predicted:
-
-- ordered: P(outcome ≥ b) = σ(θ(w·φ − c_b)), with one score and B − 1 cuts c;
-- unordered, if B > 2: P(b) ∝ exp(θ w_b·φ), with one score for each outcome.
-
-The weights of each score have a Gaussian belief. A score's variance v flattens the prediction, by
-MacKay's (1992) rule: θ becomes θ / √(1 + πθ²v/8).
+The weights of each score have a Gaussian belief. `fitting.refit` sets it from the whole log. Until
+the next fit, each signal moves it to the mean and variance of its posterior (assumed-density
+filtering; Opper 1998), which is an update of rank one.
 """
 
 import math
@@ -15,173 +11,221 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pobe_gym.arrays import Floats, Ints, record
-from pobe_gym.compiler import subroutine
-from pobe_gym.contexts.algebra import multiply
-from pobe_gym.contexts.features import KINDS, Features, Filled, fill, new_features, new_filled
+from pobe_gym.compiler import jitable, routine, subroutine
+from pobe_gym.contexts.algebra import multiply, subtract_outer
+from pobe_gym.contexts.basis import (
+    CHANGE,
+    KINDS,
+    Basis,
+    Features,
+    add_flag,
+    fill,
+    follow_level,
+    new_basis,
+    new_features,
+)
+from pobe_gym.contexts.columns import WORD
+from pobe_gym.contexts.drift import Drift, Shifts, follow, new_drift, new_shifts, shift
+from pobe_gym.contexts.link import (
+    ORDERED,
+    UNORDERED,
+    Link,
+    count_scores,
+    cuts_of,
+    differentiate,
+    new_link,
+    predict,
+)
+from pobe_gym.contexts.log import NO_LESSON, Log
 from pobe_gym.limits import check_model_size
 
-ORDERED, UNORDERED = 0, 1
-LEAST_DRIFT = -14.0
-"""The logarithm of the variance, relative to the prior's, that a weight gains in a calm round."""
-
-BASE_PRIORS = (4.0, 12.0, 0.5, 4.0, 0.075, 0.02, 0.3)
-"""By kind of feature, a weight's prior variance before any evidence. The numbers share theirs."""
-
-_LEAST_CHANCE = 1e-9
-
-
-class Memory(NamedTuple):
-    """The first M rounds that taught something, which are learnt again as the priors improve."""
-
-    rows: Floats  # (M, 2C)
-    likelihoods: Floats  # (M, B)
-    rounds: Ints  # (M,)
+CONSTANT_PRIOR = 4.0
+_FIRST_FIT, _FEW_LESSONS = 4, 8
+_MOST_NEW_DOUBT = 0.03
+_FAMILY_MEMORY = 0.998
 
 
 class Model(NamedTuple):
-    """K scores over F features. Score 0 is the ordered family's, and 1 + b is outcome b's."""
+    """K scores over F features, for B outcomes."""
 
-    features: Features
+    basis: Basis
+    likelihoods: Floats  # (L, B): for each signal that tells something, its chance by outcome
     weights: Floats  # (K, F): their means
     covariances: Floats  # (K, F, F)
-    priors: Floats  # (K, F): the variances that they started from
-    trends: Floats  # (K, F): where the last rounds have pushed them
     kind_scales: Floats  # (2, KINDS): each family's learnt factor on each kind's prior
-    families: Any  # (2,) records
-    drifts: Any  # (2, 2) records: by family, for the constant's weight and for the others
-    spacings: Any  # (B,) records: from cut b − 1 to cut b
-    memory: Memory
+    cuts: Floats  # (B,)
+    drift: Drift
+    # The `rows` in the log, the `time` of the next row, the `lessons` (signals that told
+    # something) and their number at the last and the next fit, and how many `scores` are in use.
     status: Any
 
 
 class Forecast(NamedTuple):
     """What the model foresees for one row."""
 
-    filled: Filled
+    features: Features
     gains: Floats  # (K, F): each covariance times φ
-    scores: Floats  # (K,)
-    variances: Floats  # (K,)
-    margins: Floats  # (B + 1,): the logit of P(outcome ≥ b) in the ordered family
-    at_least: Floats  # (B + 1,): that probability
-    by_family: Floats  # (2, B)
-    chances: Floats  # (B,): the mixture
-    families: Any  # (2,) records: `share`, the flattened θ as `slope`, and (slope / θ)²
-    size: Ints  # (1,): the features that there were
+    fitted: Link  # without drift
+    shifts: Shifts
+    link: Link  # with drift
+    doubts: Floats  # (K,): each score's variance, as far as a signal could lessen it
+    status: Any  # the `time` of its row while it is still true, and the features' `size`
 
 
-def new_model(columns: int, outcomes: int) -> Model:
-    """A model that has seen no row."""
-    features = new_features(columns)
-    shape = (1 if outcomes <= 2 else 1 + outcomes, len(features.slots))
+def lessons_of(laws: Floats) -> tuple[Ints, Floats]:
+    """For signals' laws (A, B, S): each action and signal's lesson (A, S), and their likelihoods.
+
+    The G signals that tell something come first, by action, and lesson G + b shows outcome b.
+    """
+    tells = np.ptp(laws, axis=1) > 0
+    actions, signals = np.nonzero(tells)
+    lessons = np.full(tells.shape, NO_LESSON)
+    lessons[actions, signals] = np.arange(len(actions))
+    return lessons, np.vstack([laws[actions, :, signals], np.eye(laws.shape[1])])
+
+
+def new_model(columns: int, likelihoods: Floats, scores: int = 0) -> Model:
+    """A model that has seen no row, whose rows also hold so many `scores` of other models."""
+    basis, outcomes = new_basis(columns, scores), likelihoods.shape[1]
+    shape = (count_scores(outcomes), len(basis.slots))
     check_model_size(8 * shape[0] * shape[1] ** 2, columns)
-    kept = 512 if outcomes <= 5 else 2048
-    drift = record(log_rate=LEAST_DRIFT, rate=math.exp(LEAST_DRIFT), mean_square=0.0)
     model = Model(
-        features=features,
+        basis=basis,
+        likelihoods=likelihoods,
         weights=np.zeros(shape),
         covariances=np.zeros((*shape, shape[1])),
-        priors=np.zeros(shape),
-        trends=np.zeros(shape),
         kind_scales=np.ones((2, KINDS)),
-        families=record(sharpness=1.0, squares=1.0).repeat(2),
-        drifts=drift.repeat(4).reshape(2, 2),
-        spacings=record(width=4 / outcomes, squares=1.0).repeat(outcomes),
-        memory=Memory(
-            np.zeros((kept, 2 * columns)), np.zeros((kept, outcomes)), np.zeros(kept, np.int64)
+        cuts=cuts_of(np.full(max(outcomes - 2, 0), 4 / outcomes))[:outcomes],
+        drift=new_drift(*shape),
+        status=record(
+            rows=0, time=0, lessons=0, last_fit=0, next_fit=_FIRST_FIT, next_time=_FIRST_FIT,
+            scores=shape[0], log_odds_ordered=0.0,
         ),
-        status=record(size=1, lessons=0, next_review=8, last_landmark=0, log_odds_ordered=0.0),
-    )
-    model.priors[:, 0] = model.covariances[:, 0, 0] = BASE_PRIORS[0]
+    )  # fmt: skip
+    model.covariances[:, 0, 0] = CONSTANT_PRIOR
     return model
 
 
 def new_forecast(model: Model) -> Forecast:
     """Room for `foresee`."""
-    scores, outcomes = len(model.weights), len(model.spacings)
     return Forecast(
-        filled=new_filled(model.features),
-        gains=np.zeros_like(model.weights),
-        scores=np.zeros(scores),
-        variances=np.zeros(scores),
-        margins=np.zeros(outcomes + 1),
-        at_least=np.zeros(outcomes + 1),
-        by_family=np.zeros((2, outcomes)),
-        chances=np.zeros(outcomes),
-        families=record(share=0.0, slope=1.0, flattening=1.0).repeat(2),
-        size=np.zeros(1, dtype=np.int64),
+        features=new_features(model.basis),
+        gains=np.zeros(model.weights.shape),
+        fitted=new_link(len(model.cuts)),
+        shifts=new_shifts(model.drift, len(model.cuts)),
+        link=new_link(len(model.cuts)),
+        doubts=np.zeros(len(model.weights)),
+        status=record(time=-1, size=1),
     )
 
 
+@jitable
+def ordered_share(model: Model) -> float:
+    """The weight of the ordered family."""
+    status = model.status[0]
+    return 1 / (1 + math.exp(-status.log_odds_ordered)) if status.scores > 1 else 1.0
+
+
+@routine
+def take_levels(basis: Basis, extras: Floats) -> None:
+    """Write the recent levels among the extras of a row that comes now."""
+    for index in range(basis.status[0].size):
+        slot = basis.slots[index]
+        if slot.kind == CHANGE:
+            extras[slot.index] = basis.columns[slot.column].level
+
+
 @subroutine
-def foresee(model: Model, row: Floats, forecast: Forecast) -> None:
-    """Fill `forecast` for `row`. This changes nothing in the model."""
-    fill(model.features, row, forecast.filled)
-    values, size = forecast.filled.values, model.status[0].size
-    forecast.size[0] = size
-    for k in range(len(model.weights)):
-        gain, weights, score, variance = forecast.gains[k], model.weights[k], 0.0, 0.0
+def look(model: Model, log: Log, cells: Floats, forecast: Forecast) -> None:
+    """Take a row in hand, and foresee it. Other models' scores must be in the log already."""
+    status = model.status[0]
+    for place in range(len(cells)):
+        log.cells[status.rows, place] = cells[place]
+    take_levels(model.basis, log.extras[status.rows])
+    foresee(model, log.cells[status.rows], log.extras[status.rows], status.time, forecast)
+
+
+@subroutine
+def foresee(model: Model, cells: Floats, extras: Floats, time: int, forecast: Forecast) -> None:
+    """Fill `forecast` for a row that is decided at `time`. This changes nothing in the model."""
+    fill(model.basis, cells, extras, forecast.features)
+    values, size = forecast.features.values, model.basis.status[0].size
+    scores = model.status[0].scores
+    forecast.status[0].time, forecast.status[0].size = -1, size
+    fitted, shifts, shares = forecast.fitted, forecast.shifts, model.drift.shares
+    shift(model.drift, values[:size], scores, time, shifts)
+    for k in range(scores):
+        gain, weights, score, variance = forecast.gains[k], model.weights[k], 0.0, 1e-300
         multiply(model.covariances[k], values, size, gain)
         for index in range(size):
             score += weights[index] * values[index]
             variance += gain[index] * values[index]
-        forecast.scores[k], forecast.variances[k] = score, max(variance, 1e-300)
-    _foresee_ordered(model, forecast)
-    share = 1.0
-    if len(model.weights) > 1:
-        _foresee_unordered(model, forecast)
-        share = _sigmoid(model.status[0].log_odds_ordered)
-    forecast.families[ORDERED].share, forecast.families[UNORDERED].share = share, 1 - share
-    for b in range(len(forecast.chances)):
-        ordered, unordered = forecast.by_family[ORDERED, b], forecast.by_family[UNORDERED, b]
-        forecast.chances[b] = share * ordered + (1 - share) * unordered
+        fitted.scores[k], fitted.variances[k] = score, max(variance, 1e-300)
+        mean, added, doubt = 0.0, 0.0, 0.0
+        for m in range(len(shares) - 1):
+            mean += shares[m] * shifts.scores[m, k]
+            added += shares[m] * shifts.variances[m, k]
+            doubt += shares[m] * shifts.doubts[m, k] * shifts.scales[m, k] ** 2
+        forecast.link.scores[k] = score + mean
+        forecast.link.variances[k] = fitted.variances[k] + added
+        forecast.doubts[k] = doubt
+    predict(forecast.link, model.cuts, ordered_share(model))
 
 
 @subroutine
-def _sigmoid(logit: float) -> float:
-    return 1 / (1 + math.exp(-min(max(logit, -30.0), 30.0)))
+def append(model: Model, log: Log, forecast: Forecast) -> int:
+    """Keep the row in hand, and return its place. If the log is then full, `maintain` must run."""
+    status, basis, standard = model.status[0], model.basis, forecast.features.standard
+    entry, forecast.status[0].time = log.entries[status.rows], status.time
+    entry.time = status.time
+    for place in range(len(standard)):
+        follow_level(basis.columns[place], standard[place])
+        if not standard[place] < WORD and add_flag(basis, place, log.cells[status.rows, place]):
+            index = basis.status[0].size - 1
+            for k in range(len(model.weights)):
+                model.covariances[k, index, index] = basis.columns[place].flag_prior
+    status.rows += 1
+    status.time += 1
+    return int(status.rows - 1)
 
 
 @subroutine
-def _flatten(family: Any, sharpness: float, variance: float) -> float:
-    family.flattening = 1 / (1 + math.pi / 8 * sharpness**2 * variance)
-    family.slope = sharpness * math.sqrt(family.flattening)
-    return float(family.slope)
+def learn(model: Model, log: Log, place: int, lesson: int, forecast: Forecast) -> None:
+    """Learn that the log's row at this place had the signal `lesson`."""
+    status, likelihood, fitted = model.status[0], model.likelihoods[lesson], forecast.fitted
+    entry, time = log.entries[place], log.entries[place].time
+    entry.lesson, entry.heard = lesson, status.lessons
+    status.lessons += 1
+    for at, cell in enumerate(log.cells[place]):  # A column that was empty must not wait long.
+        model.basis.columns[at].patience -= cell == cell
+        if model.basis.columns[at].patience < 0:
+            status.next_fit = 0
+    if forecast.status[0].time != time:
+        foresee(model, log.cells[place], log.extras[place], time, forecast)
+    forecast.status[0].time, size = -1, forecast.status[0].size
+    predict(fitted, model.cuts, ordered_share(model))
+    differentiate(fitted, likelihood)
+    values, shifts = forecast.features.values[:size], forecast.shifts
+    follow(model.drift, shifts, values, fitted, model.cuts, likelihood)
+    for k in range(status.scores):
+        gain, weights, variance = forecast.gains[k], model.weights[k], fitted.variances[k]
+        for index in range(size):
+            weights[index] += fitted.gradients[k] * gain[index]
+        # The part of the score's variance that goes. A wrong guess adds a little to the others'.
+        part = min(max(fitted.curvatures[k] * variance, -_MOST_NEW_DOUBT if k else 0.0), 0.9)
+        if abs(part) > 1e-4:
+            subtract_outer(model.covariances[k], gain, size, part / variance)
+    if status.scores > 1:
+        # The 0.01 keeps one surprise from settling the matter.
+        ordered, unordered = fitted.families[ORDERED].evidence, fitted.families[UNORDERED].evidence
+        odds = _FAMILY_MEMORY * status.log_odds_ordered
+        odds += math.log((ordered + 0.01) / (unordered + 0.01))
+        status.log_odds_ordered = min(max(odds, -30.0), 30.0)
 
 
-@subroutine
-def _foresee_ordered(model: Model, forecast: Forecast) -> None:
-    outcomes, sharpness = len(forecast.chances), model.families[ORDERED].sharpness
-    slope = _flatten(forecast.families[ORDERED], sharpness, forecast.variances[0])
-    cut = 0.0
-    for b in range(2, outcomes):
-        cut -= model.spacings[b].width / 2
-    forecast.at_least[0] = 1.0
-    for b in range(1, outcomes):
-        cut += model.spacings[b].width if b > 1 else 0.0
-        forecast.margins[b] = slope * (forecast.scores[0] - cut)
-        forecast.at_least[b] = _sigmoid(forecast.margins[b])
-    for b in range(outcomes):
-        chance = forecast.at_least[b] - forecast.at_least[b + 1]
-        forecast.by_family[ORDERED, b] = chance + _LEAST_CHANCE
-
-
-@subroutine
-def _foresee_unordered(model: Model, forecast: Forecast) -> None:
-    scores, variances, chances = forecast.scores, forecast.variances, forecast.by_family[UNORDERED]
-    sharpness, top = model.families[UNORDERED].sharpness, scores[1]
-    for k in range(2, len(scores)):
-        top = max(top, scores[k])
-    variance, total = 0.0, 0.0  # Of a difference between two of the likelier outcomes' scores.
-    for k in range(1, len(scores)):
-        weight = math.exp(0.5 * sharpness * (scores[k] - top))
-        variance += 2 * weight * variances[k]
-        total += weight
-    slope = _flatten(forecast.families[UNORDERED], sharpness, variance / total)
-    total = 0.0
-    for b in range(len(chances)):
-        # An outcome whose own score is in more doubt is likelier than its mean suggests.
-        doubt = 0.3 * min(slope**2 * variances[1 + b], 6.0)
-        chances[b] = math.exp(slope * (scores[1 + b] - top) + doubt) + _LEAST_CHANCE
-        total += chances[b]
-    for b in range(len(chances)):
-        chances[b] /= total
+@jitable
+def is_due(model: Model) -> bool:
+    """Whether to fit again: the lessons have grown, or they are few and the rows have grown."""
+    status = model.status[0]
+    is_early = 0 < status.lessons < _FEW_LESSONS and status.time >= status.next_time
+    return bool(status.lessons >= status.next_fit or is_early)

@@ -34,7 +34,7 @@ def actions(table, agent="contextual", game=LOAN, **settings):
 
 def loss(game, columns, outcome, agent="contextual", last=1000):
     table = pd.DataFrame(columns).assign(outcome=np.asarray(outcome, dtype=int))
-    played = run(game, agent, Dataset(game, table)).trajectory[-last:]
+    played = run(game, agent, Dataset(game, table, features=list(table)[:-1])).trajectory[-last:]
     regrets = game.rewards.max(axis=0) - game.rewards
     return regrets[played[:, 0], played[:, 1]].mean()
 

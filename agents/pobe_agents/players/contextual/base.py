@@ -243,10 +243,6 @@ class ContextAgent(CompiledAgent):
                 self.schema.replace(Column(title, is_format_4=True))
         return super().restore(stored, version)
 
-    @property
-    def _reader(self) -> Schema | None:
-        return self.schema if self._has_columns else None
-
     def _new_schema(self, titles: Sequence[Any]) -> Schema:
         """A stake is a number unless the user says otherwise."""
         schema = Schema(titles, self._given_kinds)

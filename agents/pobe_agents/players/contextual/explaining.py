@@ -1,39 +1,38 @@
 """What a model of the outcome believes, and which columns it goes by."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from pobe_gym.arrays import Floats, normalised
 from pobe_gym.compiler import BoundKernel
-from pobe_gym.contexts.features import take_row
 from pobe_gym.contexts.model import Forecast, Model, foresee, new_forecast
 
-_MOST_ROWS = 256
+
+def _foresee_rows(
+    model: Model, forecast: Forecast, cells: Floats, extras: Floats, out: Floats
+) -> None:
+    for row in range(len(cells)):
+        foresee(model, cells[row], extras[row], model.status[0].time, forecast)
+        for b in range(out.shape[1]):
+            out[row, b] = forecast.link.chances[b]
 
 
-def chances_for(model: Model, cells: Floats) -> Floats:
-    """The outcomes' probabilities (B,) for a context."""
-    forecast, row = new_forecast(model), np.zeros(2 * len(cells))
-    BoundKernel(take_row, model.features).call(cells, row)
-    BoundKernel(_foresee, model, forecast).call(row)
-    return normalised(forecast.chances)
+def forecasts(model: Model, cells: Floats, extras: Floats) -> Floats:
+    """The outcomes' probabilities (N, B) for rows, if each were the next."""
+    chances, call = (
+        np.zeros((len(cells), len(model.cuts))),
+        BoundKernel(_foresee_rows, model, new_forecast(model)).call,
+    )
+    call(np.array(cells, order="C"), extras, chances)
+    return normalised(chances)
 
 
-def _foresee(model: Model, forecast: Forecast, row: Floats) -> None:
-    foresee(model, row, forecast)
-
-
-def column_shares(model: Model) -> Floats:
+def column_shares(predict: Callable[[Floats], Floats], cells: Floats) -> Floats:
     """Each column's share (C,) of the squared changes in probability that exchanging it causes."""
-    kept = model.memory.rows[: model.status["lessons"].item()]
-    rows, forecast = kept[:: 1 + len(kept) // _MOST_ROWS], new_forecast(model)
-    predict, columns = BoundKernel(_foresee, model, forecast).call, len(model.features.columns)
-
-    def chances(table: Floats) -> Floats:
-        return np.array([predict(row) or forecast.chances.copy() for row in table])
-
-    usual, changes = chances(rows), np.zeros(columns)
-    for place in range(columns):
-        exchanged = rows.copy()
-        exchanged[:, place::columns] = np.roll(rows[:, place::columns], len(rows) // 2, axis=0)
-        changes[place] = np.square(chances(exchanged) - usual).sum()
+    usual, changes = predict(cells), np.zeros(cells.shape[1])
+    for place in range(len(changes)):
+        exchanged = cells.copy()
+        exchanged[:, place] = np.roll(cells[:, place], len(cells) // 2)
+        changes[place] = np.square(predict(exchanged) - usual).sum()
     return np.asarray(changes / (changes.sum() or 1.0))
