@@ -15,6 +15,7 @@ from pobe_gym.contexts.schema import Schema
 _LEVELS = 64
 _LEAST_SIGHTINGS = 3
 _MOST_TERMS = 1500
+_FLAG = 0.5  # Smaller than a rank, so that a penalty holds the many rare words back.
 _CHUNK_CELLS = 2**16
 
 
@@ -57,7 +58,7 @@ class Encoder:
             inputs[start : start + step, 1 : 1 + ranked] = ranks
         for row, term in self._terms(rows) if self._places else ():
             if (place := self._places.get(term)) is not None:
-                inputs[row, place] = 1.0
+                inputs[row, place] = _FLAG
         return inputs
 
     def _terms(self, rows: Floats) -> Iterator[tuple[int, tuple[int, float | str]]]:
