@@ -1,6 +1,7 @@
 """Signals pass on when they are ripe, in the order decided, under every driver."""
 
 from collections import defaultdict
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -109,8 +110,17 @@ def test_equal_delays_hold_nothing_back(delay, batch, lost):
 
     passed = lend(Recorder(lends=0.7), 2000, delay_of, risk=0.5)
     lent = passed[(passed[:, 1] == LEND) & (passed[:, 0] > 20)]
-    assert (waits(lent) == delay + -(lent[:, 0] + 1) % batch).all()
+    is_on_time = waits(lent) == delay + -(lent[:, 0] + 1) % batch
+    # Until it has seen each signal come last in a batch, one behind a lost signal may miss its own.
+    assert is_on_time.mean() >= (0.99 if lost and batch > 1 else 1)
     assert len(lent) > 1700 * 0.7 * (1 - lost) * 0.9
+
+
+def test_refusals_keep_their_place_among_slow_loans():
+    delays = {REPAID: 500, DEFAULT: 50, NOTHING: 0}
+    passed = lend(Recorder(lends=0.1), 3000, lambda number, signal, rng: delays[signal])
+    assert (np.diff(passed[passed[:, 0] > 100, 0]) == 1).all()
+    assert len(passed) > 2450
 
 
 def test_a_straggler_holds_up_nobody_and_still_counts():
@@ -152,8 +162,11 @@ def test_signals_that_were_held_pass_when_no_more_come():
 
 @pytest.mark.parametrize("answered", [1, 0.7])
 def test_the_order_within_a_batch_makes_no_difference(answered, tmp_path):
+    def by_signal(pair):
+        return pair[1], -pair[0]
+
     seen = []
-    for order in (sorted, lambda batch: sorted(batch, key=lambda pair: (pair[1], -pair[0]))):
+    for order in (sorted, partial(sorted, key=by_signal)):
         agent, rng = Recorder(lends=0.6), np.random.default_rng(0)
         for _ in range(5):
             made = [agent.decide() for _ in range(100)]

@@ -10,12 +10,14 @@ Time counts in decisions, and the signals that come between two decisions are on
 - A signal's *lateness* is the age that its decision had at the last delivery that it missed.
   Unlike the delay itself, this does not depend on where in a batch the decision stood.
 - An open decision is overdue once it has missed a delivery at a greater age than the 95% quantile
-  of recent lateness, for the slowest kind of signal of its action. If its signal comes after
-  all, that passes at once.
+  of recent lateness, for the slowest kind of signal of its action. It must also be older than the
+  youngest decision that each kind has lately answered. If its signal comes after all, that passes
+  at once.
 - A kind of signal that has never been heard may be slow, or it may be rare while other signals
   get lost. `_awaits_new_kind` says how long a line waits to find out.
-- An action with only one signal needs no answer. Its decision passes when it is answered, when a
-  later one passes, or when it has waited twice as long as signals lately have.
+- An action with only one signal needs no answer, and its decisions have no news to hurry with.
+  One passes when a later decision does. Failing that, it passes once it has been answered, or has
+  waited twice as long as signals lately have, and no earlier decision is still waited for.
 """
 
 import math
@@ -44,7 +46,7 @@ _PATIENCE, _LEAST_WAIT = 20.0, 200
 class Lateness(NamedTuple):
     """How late each action's G kinds of signal have come."""
 
-    kinds: Any  # (A, G) records: the `total` count, the quantile `wait`, and the last `delivery`
+    kinds: Any  # (A, G) records: `total` count, `wait`, `youngest` age and last `delivery`
     counts: Floats  # (A, G, bins): a histogram, in which old signals fade
     tops: Floats  # (A, G, bins): the greatest value in each bin
 
@@ -104,7 +106,7 @@ def new_gate(game: Game, privileged: bool, slots: int, most_held: int) -> Gate:
     lines = line.repeat(game.n_actions + 1)
     lines["kinds_possible"][:-1] = possible
     shape = (game.n_actions, int(possible.max()))
-    kinds = np.tile(record(total=0.0, wait=0.0, delivery=NONE), shape)
+    kinds = np.tile(record(total=0.0, wait=0.0, youngest=math.inf, delivery=NONE), shape)
     return Gate(
         entries=new_entries(slots),
         lines=lines,
@@ -118,7 +120,8 @@ def new_gate(game: Game, privileged: bool, slots: int, most_held: int) -> Gate:
             overdue=0,
             held=0,
             most_held=most_held,
-            frontier=NONE,  # decisions up to this one pass if they need no answer
+            frontier=NONE,  # the newest ripe decision of those that need an answer
+            answered=NONE,  # the newest answered one of those that need none
             delivery=NONE,
             longest=float(NONE),  # the longest delay of late, or NONE before any signal
             is_used=False,
@@ -184,7 +187,7 @@ def hear(gate: Gate, slot: int, signal: int, reward: float, outcome: int, now: i
         status.delivery, status.longest = now, _FADING * status.longest
     status.longest = max(status.longest, now - 1.0 - entry.id)
     if gate.sure[entry.action] != NONE:
-        status.frontier = max(status.frontier, entry.id)
+        status.answered = max(status.answered, entry.id)
         return
     line = gate.lines[entry.action]
     if line.delivery != now:
@@ -193,7 +196,7 @@ def hear(gate: Gate, slot: int, signal: int, reward: float, outcome: int, now: i
     line.heard, line.reach = line.heard + 1, max(line.reach, entry.rank + 1)
     kind = gate.kind_of[entry.action, signal]
     line.kinds_heard += gate.lateness.kinds[entry.action, kind].total == 0
-    _count(gate.lateness, entry.action, kind, max(line.before - entry.id, 0), now)
+    _count(gate.lateness, entry.action, kind, max(line.before - entry.id, 0), now - entry.id, now)
     status.open -= 1
     if entry.in_line:
         line.held, status.held = line.held + 1, status.held + 1
@@ -218,6 +221,9 @@ def release(gate: Gate, now: int) -> None:
                     break
             _leave_line(gate, action)
     while has_sure_one_due(gate, now):
+        number = gate.entries[gate.lines[len(gate.sure)].first].id
+        if number > status.frontier and _waits_for_earlier(gate, number, now):
+            break
         _leave_line(gate, len(gate.sure))
 
 
@@ -230,7 +236,7 @@ def has_sure_one_due(gate: Gate, now: int) -> bool:
     number, patience = gate.entries[first].id, 2 * status.longest
     if patience < 0:
         patience = math.inf if status.open else _LEAST_WAIT
-    return bool(number <= status.frontier or now - 1 - number >= patience)
+    return bool(number <= max(status.frontier, status.answered) or now - 1 - number >= patience)
 
 
 @subkernel
@@ -248,9 +254,8 @@ def next_ripe(gate: Gate) -> int:
 def expects_nothing(gate: Gate) -> bool:
     """Whether no answer is still to come that could change the order in which signals pass."""
     line, status = gate.lines[len(gate.sure)], gate.status[0]
-    return bool(
-        not status.open and (line.first == NONE or gate.entries[line.last].id <= status.frontier)
-    )
+    newest = NONE if line.first == NONE else gate.entries[line.last].id
+    return bool(not status.open and newest <= max(status.frontier, status.answered))
 
 
 @subkernel
@@ -324,6 +329,20 @@ def _ripen(gate: Gate, slot: int) -> None:
 
 
 @subkernel
+def _waits_for_earlier(gate: Gate, number: int, now: int) -> bool:
+    """Whether an open decision before this one is not overdue. A few may just have been lost."""
+    if gate.status[0].open - gate.status[0].overdue <= _FEW_OPEN:
+        return False
+    for action in range(len(gate.sure)):
+        line = gate.lines[action]
+        while line.first != NONE and gate.entries[line.first].id < number:
+            if not line.heard or gate.entries[line.first].id >= _overdue_before(gate, action, now):
+                return True
+            _leave_line(gate, action)
+    return False
+
+
+@subroutine
 def _overdue_before(gate: Gate, action: int, now: int) -> float:
     """The id below which an action's open decisions are overdue."""
     line, wait = gate.lines[action], 0.0
@@ -344,7 +363,7 @@ def _awaits_new_kind(line: Any, wait: float, now: int) -> bool:
     the others alone. It has no end while one kind has been heard, for under 40% of the decisions.
     """
     missing, is_alone = line.reach - line.heard, line.kinds_heard == 1
-    if line.kinds_heard == line.kinds_possible or missing <= _FEW_OPEN:
+    if line.kinds_heard == line.kinds_possible or line.joined - line.heard <= _FEW_OPEN:
         return False
     if is_alone and missing > _TOO_MANY_LOST * line.reach:
         return True
@@ -353,7 +372,7 @@ def _awaits_new_kind(line: Any, wait: float, now: int) -> bool:
 
 
 @subkernel
-def _count(lateness: Lateness, action: int, kind: int, late: int, now: int) -> None:
+def _count(lateness: Lateness, action: int, kind: int, late: int, age: int, now: int) -> None:
     summary = lateness.kinds[action, kind]
     counts, tops = lateness.counts[action, kind], lateness.tops[action, kind]
     if summary.delivery != now and summary.total > 2 * _RECENT:
@@ -361,7 +380,8 @@ def _count(lateness: Lateness, action: int, kind: int, late: int, now: int) -> N
             counts[place] *= _RECENT / summary.total
             if counts[place] < 0.5:
                 tops[place] = counts[place] = 0.0
-        summary.total = _RECENT
+        summary.total, summary.youngest = _RECENT, math.inf
+    summary.youngest = min(summary.youngest, age)
     place = min(int(_BINS_PER_OCTAVE * math.log2(1 + late)), _BINS - 1)
     counts[place], tops[place] = counts[place] + 1, max(tops[place], late)
     summary.total, summary.delivery, summary.wait = summary.total + 1, now, math.nan
@@ -369,12 +389,12 @@ def _count(lateness: Lateness, action: int, kind: int, late: int, now: int) -> N
 
 @subkernel
 def _wait_for(lateness: Lateness, action: int, kind: int) -> float:
-    """The high quantile of a kind's lateness, which is worked out only when it is needed."""
+    """The age up to which a kind of signal is waited for. It is worked out only when needed."""
     summary = lateness.kinds[action, kind]
     if math.isnan(summary.wait):
         place, later = _BINS, 0.0
         while place and later <= _STRAGGLERS * summary.total:
             place -= 1
             later += lateness.counts[action, kind, place]
-        summary.wait = lateness.tops[action, kind, place]
+        summary.wait = max(lateness.tops[action, kind, place], summary.youngest)
     return float(summary.wait)
