@@ -229,6 +229,19 @@ def test_a_wrapper_or_a_subclass_that_blanks_the_signal_is_obeyed():
     assert evaluate("feedexp3", copies, 3).avg_reward < 0.6
 
 
+def test_a_signal_that_the_action_cannot_give_is_blamed_on_the_wrapper():
+    with pytest.raises(InputError, match="delay with DelayedSignals"):
+        evaluate("uniform", gym.wrappers.DelayObservation(gym.make(TREATMENT), 20))
+
+
+@pytest.mark.parametrize("kind", ["single", "native", "sync", "adapter"])
+def test_each_redrawn_game_is_scored_by_its_own(kind):
+    games = [Game([[pay, pay], [0, 0]], np.tile(np.eye(2), (2, 1, 1))) for pay in (1, -3)]
+    env = KINDS[kind](game=games, redraw=True, max_episode_steps=5)
+    scores = evaluate("fixed(p=[1, 0])", env, 12).episodes[["avg_reward", "pobe_regret"]]
+    assert {*map(tuple, scores.round(9).to_numpy())} == {(1, 0), (-3, 15)}
+
+
 def test_features_that_hide_the_signal_are_refused_and_others_are_not():
     def made():
         return gym.make(TREATMENT, **LOPSIDED)
@@ -297,7 +310,7 @@ def test_an_agent_with_its_own_loop_hears_through_the_wrappers_too(kind):
     assert evaluate(Echo, late, 3).episodes["avg_reward"].tolist() == [0.6] * 3
 
 
-@pytest.mark.parametrize("kind", ["single", "sync"])
+@pytest.mark.parametrize("kind", ["single", "sync", "native"])
 def test_a_stepped_agent_reads_the_rows(kind):
     class Reader:
         def __init__(self, game, seed=None):

@@ -92,7 +92,7 @@ def test_every_opponent_of_a_mix_is_met():
 def test_robust_training_is_one_command_and_follows_a_switch(tmp_path, capsys):
     options = ["--game=routing", "--steps=150,000", "--robust", "--runs=10"]
     train([*options, f"--out={tmp_path / 'model'}"], standalone_mode=False)
-    assert capsys.readouterr().out.count("POBE regret on 5 fresh seeds") == 2
+    assert capsys.readouterr().out.count("POBE regret on 20 fresh seeds") == 2
     agent = make_agent(f"sb3(path={str(tmp_path / 'model.zip')!r})", "routing")
     assert agent.privileged
     # Whoever trusts all the past alike earns 0.5 here.

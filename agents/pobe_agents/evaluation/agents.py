@@ -61,7 +61,14 @@ class Listener:
         decision, played = self._waiting.popleft()
         while played.action != action and self._waiting:
             decision, played = self._waiting.popleft()
-        return Heard(signal, decision, played) if 0 <= signal < self._game.n_signals else None
+        if not 0 <= signal < self._game.n_signals:
+            return None
+        if signal != played.signal and not self._game.signals[played.action, :, signal].any():
+            raise InputError(
+                f"a wrapper showed signal {signal} after action {played.action}, which never gives "
+                f"it: show {self._game.n_signals} for no signal, and delay with DelayedSignals"
+            )
+        return Heard(signal, decision, played)
 
     def context(self, row: Any) -> Any:
         """The coming row by column, or the observation's array if a wrapper has changed that."""
