@@ -79,10 +79,8 @@ def summary_row(rows: pd.DataFrame) -> list[str]:
     cells, by_agent = [f"`{rows['game'].iloc[0]}`"], rows.set_index("agent")
     for measure in MEASURES:
         rival = by_agent[measure].drop(OURS).idxmin()
-        ours, theirs = (
-            "{:,} ± {:,}".format(*by_agent.loc[agent, [measure, f"{measure}_margin"]])
-            for agent in (OURS, rival)
-        )
+        means, margins = by_agent[measure].to_dict(), by_agent[f"{measure}_margin"].to_dict()
+        ours, theirs = (f"{means[agent]:,} ± {margins[agent]:,}" for agent in (OURS, rival))
         cells += [ours, f"{theirs}<br>`{rival}`"]
     return cells
 
@@ -95,7 +93,7 @@ def write_page(horizon: int) -> None:
     hopeless = [game for game in games if classify(game).kind == "hopeless"]
     others = {m: ratios[m][[game for game in games if game not in hopeless]] for m in MEASURES}
     draw(others)
-    weakest = ratios["worst"].loc[OURS].idxmax()
+    weakest = str(ratios["worst"].loc[OURS].idxmax())
     unlucky = rows[rows["agent"] == OURS].set_index("game")["worst_highest"]
     advice = [
         f"If the opponent may change or adapt, the best scores are {leaders(others['worst'])}.",

@@ -39,7 +39,7 @@ class Listener:
     def __init__(self, episodes: Episodes, copy: int) -> None:
         self._episodes, self._copy, self._game = episodes, copy, episodes.games[copy]
         env = episodes.env
-        space = getattr(env, "single_observation_space", env.observation_space)
+        space: Any = getattr(env, "single_observation_space", env.observation_space)
         keys = space.keys() if isinstance(space, gym.spaces.Dict) else ()
         self._is_keyed, self._shows_context = "signal" in keys, "context" in keys
         space = space["signal"] if self._is_keyed else space
@@ -155,7 +155,7 @@ class _EpisodeEndedError(Exception):
     pass
 
 
-class _OneCopy(gym.Env[Any, int]):
+class _OneCopy(gym.Env[Any, Any]):
     """One copy as `run` shows a game: signals, contexts and rewards, without the hidden `info`."""
 
     def __init__(self, episodes: Episodes, copy: int, *, privileged: bool) -> None:

@@ -44,7 +44,7 @@ class SingleEpisode:
         self.env, self._steps = env, 0
         self.observations, self._info = env.reset(seed=seed)
         self._world: Any = env.unwrapped
-        if not hasattr(self._world, "pair_counts"):
+        if "pair_counts" not in dir(self._world):
             raise InputError(f"the innermost environment must be pobe-gym's, not {self._world}")
         self.games, self.lengths, self.playing = [self._world.game], episode_lengths(env), [True]
         self.is_over = False
@@ -55,7 +55,7 @@ class SingleEpisode:
         self.observations, self.rewards, terminated, truncated, self._info = self.env.step(action)
         self._steps += 1
         if self._tally:  # The environment's own counts do not say which stakes met which outcome.
-            played = Played(*np.array([[value] for value in self._last_round()[:3]]), None)
+            played = Played._make(np.array([value]) for value in self._last_round())
             self._tally.add(np.array([0]), played, np.array([self._world.last_stakes]))
         if terminated or truncated or self._steps == self.lengths[0]:
             self.is_over, self.playing = True, [False]
@@ -145,7 +145,7 @@ class BatchEpisodes:
         played = np.array([last[0] for last in each_copy(self.env, "last_played")[: len(ended)]])
         if ended.any():  # A wrapper may already have put the next game's environment in its place.
             now = each_copy(self.env, "game")
-            for copy in (ended & self.playing).nonzero()[0]:
+            for copy in (ended & self.playing).nonzero()[0].tolist():
                 if played[copy] < 0 or now[copy].digest != self.games[copy].digest:
                     played[copy] = given[copy]
         return played
@@ -181,8 +181,9 @@ def start_episodes(env: Any, seed: int, wanted: int) -> Episodes:
 def _column(info: Any, key: str, playing: Bools) -> Any:
     """An entry of a step's `info` for each wanted copy, also if the copy has just been reset."""
     count = len(playing)
+    values: Any = 0
     if isinstance(info, dict):
-        values, present = 0, np.zeros(count, dtype=bool)
+        present = np.zeros(count, dtype=bool)
         for part in (info, info.get("final_info", {})):
             if key in part:
                 mask = part[f"_{key}"][:count]

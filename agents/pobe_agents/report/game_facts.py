@@ -50,7 +50,7 @@ def _facts_of_the_rewards(game: Game) -> dict[str, Any]:
     geometry = classify(game)
 
     def witness(found: Any) -> dict[str, Any] | None:
-        return found and found._asdict() | {"q": _without_solver_error(found.q, game)}
+        return dict(found._asdict(), q=_without_solver_error(found.q, game)) if found else None
 
     return {
         "kind": geometry.kind,

@@ -161,13 +161,12 @@ def notes(results: FinishedRuns) -> list[str]:
         agents_of[f"did not play {', '.join(games)}: {reason}"][agent] = None
     found = [f"{', '.join(agents)} {note}" for note, agents in agents_of.items()]
     found += [f"In {key}, {g.rank_warning}." for key, g in results.games.items() if g.rank_warning]
-    games = results.games.values()
-    if any(game.stakes for game in games):
+    if any(game.stakes for game in results.games.values()):
         found.append(
             "Rewards use each row's own stakes. The POBE, the convex envelope and the game's value "
             "need one fixed table of rewards, so a game with stakes has none of them."
         )
-    if any(game.has_budget for game in games):
+    if any(game.has_budget for game in results.games.values()):
         found.append(
             "Under a budget, agents are ranked by reward, beside the share of the rounds in which "
             f"they took the limited action. A budget allows its share and {BUDGET_SLACK} rounds "

@@ -37,9 +37,10 @@ def plot_sweep(
         values = [value for points in lines.values() for value in points if value is not None]
         is_numeric = all(type(value) in (int, float) for value in values)
         for key, points in lines.items():
-            look = styles[names[key]] | {"label": names[key], "linewidth": 1.2}
+            look: dict[str, Any] = styles[names[key]] | {"label": names[key], "linewidth": 1.2}
             if None in points:
-                axes.axhline(points[None][0], **look | {"marker": ""})
+                look["marker"] = ""
+                axes.axhline(points[None][0], **look)
                 continue
             order = sorted(points) if is_numeric else list(points)
             places = order if is_numeric else [label(str(value), 20) for value in order]
