@@ -12,7 +12,7 @@ import numpy as np
 
 from pobe_gym.arrays import Floats, Ints, record
 from pobe_gym.compiler import jitable, routine, subroutine
-from pobe_gym.contexts.algebra import multiply, subtract_outer
+from pobe_gym.compiler.algebra import multiply_symmetric, subtract_outer
 from pobe_gym.contexts.basis import (
     CHANGE,
     KINDS,
@@ -156,7 +156,7 @@ def foresee(model: Model, cells: Floats, extras: Floats, time: int, forecast: Fo
     shift(model.drift, values[:size], scores, time, shifts)
     for k in range(scores):
         gain, weights, score, variance = forecast.gains[k], model.weights[k], 0.0, 1e-300
-        multiply(model.covariances[k], values, size, gain)
+        multiply_symmetric(model.covariances[k], values, size, gain)
         for index in range(size):
             score += weights[index] * values[index]
             variance += gain[index] * values[index]

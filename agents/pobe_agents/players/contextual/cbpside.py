@@ -15,7 +15,7 @@ from pobe_agents.players.published.cbp import CBP
 from pobe_gym import load_game
 from pobe_gym.arrays import Bools, Floats, Ints
 from pobe_gym.compiler import kernel, subroutine
-from pobe_gym.contexts.algebra import multiply, subtract_outer
+from pobe_gym.compiler.algebra import multiply_symmetric, subtract_outer
 from pobe_gym.contexts.kinds import CATEGORY, TEXT
 from pobe_gym.games import GameLike
 from pobe_gym.inputs.checks import as_count, as_number
@@ -48,7 +48,7 @@ class State(NamedTuple):
 @subroutine
 def _spread(state: State, action: int) -> float:
     values, size, spread = state.values, state.features.status[0].size, 0.0
-    multiply(state.inverses[action], values, size, state.gain)
+    multiply_symmetric(state.inverses[action], values, size, state.gain)
     for index in range(size):
         spread += state.gain[index] * values[index]
     return spread
