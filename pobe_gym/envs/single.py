@@ -129,7 +129,7 @@ class PartialMonitoringEnv(base.BaseEnv, gym.Env[Any, int]):
         self.observation_space = observation_space(self._game, source.columns, self.redraw)
         self._opponent, self._source, self._to_remake = made, source, opponent if remade else None
         self._rows = source.columns and ComingRows(self._game, source.columns, 1, self._infers)
-        self._observes_more = bool(self._rows or self.redraw)
+        self._is_plain = not (self._rows or self.redraw or self._game.has_budget)
         if self._playing:
             self._start_opponent()
             self._observation(0)
@@ -270,6 +270,8 @@ class PartialMonitoringEnv(base.BaseEnv, gym.Env[Any, int]):
         }
         if self._table is not None:
             reward = self._table[action][signal]
+            if self._is_plain:
+                return signal, reward, False, ended, info
         elif self._infers:
             if self._rows:
                 reward = self._rows.inferred_reward(0, action, signal, np.array(self.last_stakes))
@@ -281,7 +283,7 @@ class PartialMonitoringEnv(base.BaseEnv, gym.Env[Any, int]):
             info["stakes"] = np.array(stakes)
             if self._tables is not None:
                 reward += float(staked_reward(self._tables, action, signal, stakes))
-        observation = self._observation(signal) if self._observes_more else signal
+        observation = signal if self._is_plain else self._observation(signal)
         return observation, reward, False, ended, info
 
     def _start_posterior(self) -> None:
