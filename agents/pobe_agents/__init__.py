@@ -15,6 +15,7 @@ _MODULE_OF = {
     "evaluate": "evaluation",
     "load_agent": "players.saving",
     "load_results": "experiments.results",
+    "open_agent": "records.shared",
     "print_ranking": "report.terminal",
     "read_experiment": "experiments.files",
     "run": "engine.runner",

@@ -48,6 +48,8 @@ class Policy(NamedTuple):
 
 def read_policy(game: Game, log: Log, policy: Any) -> tuple[list[Policy], str]:
     """The policies that the bounds must hold for, and a sentence on what was judged."""
+    if hasattr(policy, "log") and hasattr(policy, "agent"):  # From `open_agent`.
+        policy = policy.agent
     if hasattr(policy, "observe"):
         mixes, note = agent_mixes(game, log, policy)
         return list(map(Policy, mixes)), note
