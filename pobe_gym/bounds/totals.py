@@ -27,8 +27,8 @@ class LowerBound:
     many jumps it is the normal margin, and with none it is the bound for a Poisson count of 0.
 
     Args:
-        rounding: For each row, by how much of its jump the rounding of chances may bias a score,
-            and by how much of its drop: (2, N).
+        bias: By how much the sum of the weighted scores may be too high because of each row, (N,).
+        extra: The same, for rows that are missing from those that were drawn.
 
     Attributes:
         trust: The λ, (N,).
@@ -36,7 +36,7 @@ class LowerBound:
         sure: The bound that holds with certainty.
     """
 
-    def __init__(self, scores: Scores, rounding: Floats | None = None) -> None:
+    def __init__(self, scores: Scores, bias: Floats | None = None, extra: float = 0.0) -> None:
         self.trust = trust = _trust(scores)
         self.sure = float(scores.sure.sum())
         self.centre = self.sure + float(trust @ (scores.weighted - scores.sure))
@@ -44,9 +44,7 @@ class LowerBound:
         self._shift = _UNDRAWN * drop
         self._variance = float(trust**2 @ scores.variance) + _UNDRAWN * drop**2
         self._third = 2 * (_UNDRAWN * drop**3 - float(trust**3 @ (scores.variance * scores.jump)))
-        if rounding is not None:
-            spread = np.ptp(scores.sure_slack, axis=1)
-            self._shift += float(trust @ (rounding[0] * np.abs(scores.jump) + rounding[1] * spread))
+        self._shift += (0.0 if bias is None else float(trust @ bias)) + extra * float(trust.max())
 
     def total(self, rise: float = 0.0, variance: float = 0.0) -> float:
         """The bound, after an assumption that adds `rise` to the sum, with this variance."""

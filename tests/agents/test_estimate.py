@@ -164,6 +164,18 @@ def test_a_policy_that_follows_the_logged_action_is_not_weighted_as_if_it_did_no
         assert (found.low, found.high, found.value) == pytest.approx([truth] * 3)
 
 
+def test_a_person_who_overrides_refusals_of_good_applicants_does_not_flatter_the_policy():
+    rng, rows = np.random.default_rng(0), 4000
+    repays, drawn = rng.random(rows) < 0.5, rng.random(rows) < 0.05
+    is_override = ~drawn & repays & (rng.random(rows) < 0.5)
+    log = pd.DataFrame({"action": 1 * (drawn | is_override)})
+    log["signal"] = log.action * (2 - repays)
+    log["probability"] = np.where(is_override, np.nan, np.where(drawn, 0.05, 0.95))
+    found = estimate(LOAN, log, "lend")
+    assert -2 < found.low < np.where(repays, 1, -3).mean() < found.high
+    assert "overrides" in found.notes[0]
+
+
 def test_a_function_cannot_read_the_signal():
     with pytest.raises(InputError, match="not known before the decision"):
         estimate(LOAN, SMALL, lambda row: row["signal"])

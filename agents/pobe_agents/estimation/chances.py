@@ -24,11 +24,13 @@ class Chances(NamedTuple):
     Attributes:
         error: By how much rounding may have changed each.
         note: What the reader should know about them, if anything.
+        overridden: The rows that have no chances, and come after one that was drawn at random.
     """
 
     table: Floats
     error: float = 0.0
     note: str | None = None
+    overridden: Ints = np.zeros(0, np.int64)
 
 
 def read_chances(game: Game, table: pd.DataFrame, actions: Ints, of_taken: Floats) -> Chances:
@@ -53,16 +55,18 @@ def read_chances(game: Game, table: pd.DataFrame, actions: Ints, of_taken: Float
         return Chances(taken, note=note)
     else:
         return Chances(taken)
-    stated = np.where(np.isnan(stated).any(axis=1, keepdims=True), taken, stated)
+    is_blank = np.isnan(stated).any(axis=1)
+    stated[is_blank] = taken[is_blank]
+    is_late = np.logical_or.accumulate(stated.max(axis=1) < 1)
+    overridden = np.flatnonzero(is_blank & is_late & (of_taken != 1))
     step, groups = _step(stated), _bands(stated)
     is_exact = len(np.unique(stated.round(_MOST_PLACES))) <= _FEW_VALUES
     is_exact = is_exact and bool((stated * taken).any(axis=1).all())
     if is_exact and misfit(Chances(stated), actions, groups) is None:
-        return Chances(stated)
+        return Chances(stated, overridden=overridden)
     if misfit(Chances(stated, step / 2), actions, groups) is None:
         note = f"The chances look rounded to {step:g}, and the bounds allow for that."
-        is_random = (stated.max(axis=1) < 1).any()
-        return Chances(stated, step / 2, note if step > 1e-4 and is_random else None)
+        return Chances(stated, step / 2, note if step > 1e-4 and is_late[-1] else None, overridden)
     note = (
         "The logged actions are too far from the logged chances to have been drawn with them, so "
         "the chances were not used. The column probability must hold the chance of the action "

@@ -83,7 +83,8 @@ class Estimate:
         if cause := _known_too_late(chances, log.actions, features, titles, policies[0]):
             chances = Chances(np.eye(game.n_actions)[log.actions], note=cause)
             features = features[:, [title != "probability" for title in titles]]
-        self.notes = [note for note in (chances.note, _overspent(game, played), judged) if note]
+        notes = chances.note, _overridden(chances), _overspent(game, played), judged
+        self.notes = [note for note in notes if note]
         self.changed_share = float(1 - played[np.arange(self.rows), log.actions].mean())
         self._rounds = Rounds(log.actions, log.signals, chances.table)
         model = OutcomeModel(features, likelihoods(game, log.actions, log.signals))
@@ -93,7 +94,7 @@ class Estimate:
                 tables = game.rewards_at(stakes[rows])
                 return policy.rewards(rows, tables) - of_logged * tables
 
-            return Quantity(game, self._rounds, chances.error, model, targets)
+            return Quantity(game, self._rounds, chances, model, targets)
 
         self._rewards = [quantity(policy, 0) for policy in policies]
         self._gains = [quantity(policy, 1) for policy in policies]
@@ -150,6 +151,16 @@ def _known_too_late(
             'were not used. Give it as a function that reads row["action"], for narrower bounds.'
         )
     return None
+
+
+def _overridden(chances: Chances) -> str | None:
+    if not chances.overridden.size:
+        return None
+    return (
+        f"{len(chances.overridden):,} of the rows among the random ones have no probability. They "
+        "were taken for a person's overrides, which widens the bounds. If they were never going to "
+        "be random, give them the probability 1."
+    )
 
 
 def _overspent(game: Game, mixes: Floats) -> str | None:

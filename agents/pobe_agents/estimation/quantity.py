@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pobe_agents.estimation.chances import Chances
 from pobe_gym import Game
 from pobe_gym.arrays import Floats
 from pobe_gym.bounds.model import OutcomeModel
 from pobe_gym.bounds.odds import Unseen
-from pobe_gym.bounds.scores import Rounds, Targets, likelihoods, row_scores
+from pobe_gym.bounds.scores import Rounds, Scores, Targets, likelihoods, row_scores
 from pobe_gym.bounds.totals import LowerBound
 from pobe_gym.geometry.span import Span
 
@@ -35,30 +36,33 @@ class Bounds(NamedTuple):
 class Quantity:
     """The mean of a target. Its upper bound is minus the lower bound on minus the target.
 
-    Args:
-        error: By how much rounding may have changed each chance.
-
     Attributes:
         unknown: The rows on which the log could never have shown the target.
         unheard: The other rows, on which a missing signal leaves it open.
     """
 
     def __init__(
-        self, game: Game, rounds: Rounds, error: float, model: OutcomeModel, targets: Targets
+        self, game: Game, rounds: Rounds, chances: Chances, model: OutcomeModel, targets: Targets
     ) -> None:
         self._game, self._rounds, self._model = game, rounds, model
         self._targets: list[Targets] = [targets, lambda rows: -targets(rows)]
         self._count = len(rounds.actions)
         self._scores = [row_scores(game, rounds, model.beliefs, side) for side in self._targets]
-        taken = rounds.chances[np.arange(self._count), rounds.actions]
-        rounding = np.array(
-            [error / np.maximum(taken - error, error or 1), np.full_like(taken, error)]
-        )
-        self._sides = [LowerBound(scores, rounding) for scores in self._scores]
+        self._sides = [self._lower_bound(scores, chances) for scores in self._scores]
         low, high = self._scores
         is_open = -high.sure > low.sure
         self.unknown: Any = (low.hidden | high.hidden) & is_open
         self.unheard: Any = (rounds.signals < 0) & ~self.unknown & (is_open | (low.jump != 0))
+
+    def _lower_bound(self, scores: Scores, chances: Chances) -> LowerBound:
+        """A rounded chance misweights its row's jump. An override takes a row, of a kind that a
+        person chose, out of those that the drawn rows stand for."""
+        taken, error = chances.table[np.arange(self._count), self._rounds.actions], chances.error
+        ranges = np.ptp(scores.sure_slack, axis=1)
+        bias = error * (np.abs(scores.jump) / np.maximum(taken - error, error or 1) + ranges)
+        rows = chances.overridden
+        tables = self._targets[0](rows)
+        return LowerBound(scores, bias, float(np.ptp(tables, axis=2).max(axis=1).sum()))
 
     def bounds(self, odds: float = math.inf) -> Bounds:
         """With the unseen rows' odds within this factor of the model's."""
