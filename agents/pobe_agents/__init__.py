@@ -15,7 +15,7 @@ _MODULE_OF = {
     "evaluate": "evaluation",
     "load_agent": "players.saving",
     "load_results": "experiments.results",
-    "open_agent": "records.shared",
+    "open_agent": "records.opening",
     "print_ranking": "report.terminal",
     "read_experiment": "experiments.files",
     "run": "engine.runner",
@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from pobe_agents.players.approachability.stages import Algorithm1, ConvexEnvelopePlayer
     from pobe_agents.players.certificate.learner import CertificateLearner
     from pobe_agents.players.saving import load_agent
+    from pobe_agents.records.opening import open_agent
     from pobe_agents.report.terminal import print_ranking
     from pobe_agents.rl.adapters import Policy
 else:
@@ -57,6 +58,7 @@ __all__ = [
     "load_agent",
     "load_results",
     "make_agent",
+    "open_agent",
     "print_ranking",
     "read_experiment",
     "run",

@@ -84,10 +84,15 @@ def compare(experiment: Path | None, scheduler: str | None, **given: Any) -> Non
 @command()
 @argument("folder", type=Path)
 def report(folder: Path) -> None:
-    """Print the ranking of stored results, and draw them again.
+    """Print the ranking of stored results, and draw them again; or report on a live agent.
 
-    FOLDER is an output folder of pobe compare.
+    FOLDER is an output folder of pobe compare, or else the file of an agent from open_agent.
     """
+    if folder.is_file() or folder.suffix == ".db":
+        from pobe_agents.records.report import write_report
+
+        print(*write_report(folder), sep="\n")
+        return
     from pobe_agents.experiments.results import load_results
     from pobe_agents.experiments.store import Store
     from pobe_agents.experiments.writing import write_outputs

@@ -28,8 +28,8 @@ class Budget(NamedTuple):
     shares: Floats  # (A,)
     spent: Floats  # (A,)
     permitted: Bools  # (A,): what the caller allows in this case
-    own_mix: Floats  # (A,): the agent's mix, while `barred_mix` stands in its place
-    barred_mix: Floats  # (A,)
+    own_mix: Floats  # (A,): the agent's mix, while `drawn_mix` stands in its place
+    drawn_mix: Floats  # (A,): the mix that the last action was really drawn from
     status: Any  # one record: the `decisions` made, and whether a mix `is_barred`
 
 
@@ -41,9 +41,9 @@ def new_case(game: Game) -> Case:
 
 def new_budget(game: Game, case: Case) -> Budget:
     """The game's budget, with nothing spent."""
-    spent, own_mix, barred_mix = np.zeros((3, game.n_actions))
+    spent, own_mix, drawn_mix = np.zeros((3, game.n_actions))
     permitted, status = np.ones(game.n_actions, bool), record(decisions=0, is_barred=False)
-    return Budget(case, game.budget.copy(), spent, permitted, own_mix, barred_mix, status)
+    return Budget(case, game.budget.copy(), spent, permitted, own_mix, drawn_mix, status)
 
 
 def continued(own: Budget, game: Game) -> Budget:
@@ -77,14 +77,15 @@ def bar(budget: Budget, mix: Floats) -> None:
     allowed, is_barred = budget.case.allowed, False
     for action in range(len(mix)):
         is_barred |= mix[action] != 0 and not allowed[action]
+        budget.drawn_mix[action] = mix[action]
     budget.status[0].is_barred = is_barred
     if is_barred:
         for action in range(len(mix)):
-            budget.own_mix[action], budget.barred_mix[action] = mix[action], 0.0
+            budget.own_mix[action], budget.drawn_mix[action] = mix[action], 0.0
         for action in range(len(mix)):
-            budget.barred_mix[_allowed_action(action, allowed)] += mix[action]
+            budget.drawn_mix[_allowed_action(action, allowed)] += mix[action]
         for action in range(len(mix)):
-            mix[action] = budget.barred_mix[action]
+            mix[action] = budget.drawn_mix[action]
 
 
 @subroutine
@@ -94,7 +95,7 @@ def close_case(budget: Budget, mix: Floats, action: int) -> None:
     budget.spent[action] += 1
     status.decisions += 1
     for index in range(len(mix)):
-        status.is_barred &= mix[index] == budget.barred_mix[index]
+        status.is_barred &= mix[index] == budget.drawn_mix[index]
     if status.is_barred:
         for index in range(len(mix)):
             mix[index] = budget.own_mix[index]

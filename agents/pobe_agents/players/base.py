@@ -443,9 +443,7 @@ class CompiledAgent:
                 field[:] = values
         return tuple.__new__(Decision, (number, action, probability))  # Twice as fast as a call.
 
-    def _decide_each(
-        self, rows: Any, allowed: Any, taken: Any = None
-    ) -> Iterator[tuple[Decision, Floats]]:
+    def _decide_each(self, rows: Any, allowed: Any) -> Iterator[tuple[Decision, Floats]]:
         """The decisions of `decide_all`, each with its stakes. Any error comes before the first."""
         self._catch_up()
         mask = None if allowed is None else self._feedback.mask(allowed)
@@ -456,7 +454,7 @@ class CompiledAgent:
             room = np.where(case.allowed, case.room, 0.0)
             if room.sum() < count:
                 raise InputError(f"the allowed actions have room for only {room.sum():,.0f} rows")
-            if count and taken is None:
+            if count:
                 mixes = self._choose_all(cells, stakes, room)
             for row in range(count):
                 self._catch_up()
@@ -465,7 +463,7 @@ class CompiledAgent:
                 self._look_at_cells(cells[row])
                 if mixes is not None:
                     self._state.mix[:] = mixes[row]
-                yield self._draw(True, -1 if taken is None else taken[row]), stakes[row]
+                yield self._draw(True), stakes[row]
         finally:
             self._budget.permitted[:] = True
             self._open_case(None)

@@ -96,6 +96,12 @@ def stored_arguments(agent: Any) -> dict[str, Any]:
     return dict(arguments)
 
 
+def given_objects(agent: Any) -> dict[str, Any]:
+    """The agent's arguments that JSON cannot hold."""
+    stored = stored_arguments(agent).items()
+    return {k: agent.arguments[k] for k, v in stored if isinstance(v, dict) and _OBJECT in v}
+
+
 def with_objects(arguments: dict[str, Any], objects: dict[str, Any]) -> dict[str, Any]:
     """Stored arguments, with the objects that the user has handed back."""
     needed = {k: v[_OBJECT] for k, v in arguments.items() if isinstance(v, dict) and _OBJECT in v}

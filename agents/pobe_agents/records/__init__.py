@@ -1,0 +1,1 @@
+"""An agent that many workers share, through a record in SQLite."""
