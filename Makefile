@@ -3,6 +3,10 @@ BIN := .venv/bin
 EXTRAS ?= rl,pettingzoo,cluster
 PYTEST := pytest -q -n 2 --dist worksteal
 OLDEST ?= .venv-oldest
+# Test files that take a few seconds each.
+QUICK := $(patsubst %,tests/world/test_%.py,game files sheets reading tables schema dataset stakes \
+	opponents env redraw envelopes classification bounds) \
+	$(patsubst %,tests/agents/test_%.py,decisions gate trajectories labels_and_redraw certificate_floor)
 
 .PHONY: setup demo demo-table quick test test-oldest check docs
 
@@ -27,7 +31,7 @@ demo-table: setup
 	$(BIN)/python scripts/compare_on_table.py
 
 quick: .venv/installed
-	$(BIN)/$(PYTEST) $(QUICK)
+	$(BIN)/$(PYTEST) $(QUICK) $(TESTS)
 
 test: .venv/installed
 	$(BIN)/$(PYTEST)
