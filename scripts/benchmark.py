@@ -23,7 +23,7 @@ PARTS = {
     "commands": commands.starts,
     "workers": commands.workers,
 }
-PAGES = {"losses": "tables.md"}  # The other parts go to speed.md.
+PAGES = {"losses": "contextual.md"}  # The other parts go to speed.md.
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

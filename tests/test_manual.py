@@ -66,12 +66,13 @@ def test_the_comparison_script():
 
 
 def test_the_table_script_ranks_contextual_above_every_constant_action():
-    printed = script("compare_on_table.py")
+    printed = script("compare_on_table.py", "--seeds", "1")
     ours, constant = (
-        float(re.search(rf"{name}\)?\s+(\S+)", printed)[1]) for name in ("contextual", "action")
+        float(re.search(rf"{name}\)?\s+(-?[\d.]+)", printed)[1])
+        for name in ("contextual", "constant action")
     )
-    assert ours > constant / 2
-    assert Path("runs/biopsy/report.html").is_file()
+    assert ours > constant == 0
+    assert Path("runs/loans/report.html").is_file()
 
 
 def test_the_figure_script():

@@ -74,7 +74,7 @@ def test_replay_takes_names_or_indices():
         ("replay", "either outcomes or path"),
         ("replay(outcomes=[0, 3])", "row 2 .*unknown outcome 3"),
         ("replay(path='absent.txt')", "absent.txt: cannot read"),
-        ("adaptive", "valid: stationary, switching"),
+        ("adaptive", "valid: stationary, .*switching"),
         (object(), "an opponent is a spec"),
     ],
 )
