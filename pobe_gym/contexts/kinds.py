@@ -6,15 +6,16 @@ import math
 import re
 import warnings
 from collections import Counter
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pobe_gym.arrays import Floats
 from pobe_gym.contexts.cells import LARGEST, Value, format_4_cell, word_code
 from pobe_gym.errors import InputError
-from pobe_gym.inputs.checks import shown
+from pobe_gym.inputs.checks import as_choice, shown
+from pobe_gym.inputs.files import tidy_name
 from pobe_gym.inputs.parsing import ANSWERS, fold
 from pobe_gym.inputs.quantities import COMMA, DAYS, POINT, Quantity, is_currency, parse
 
@@ -27,6 +28,7 @@ _CODE_TITLE = re.compile(
 )
 _CODE = re.compile(r"0\d+|\d{16,}")
 _FIGURES = re.compile(r"(?!\d{16})(\D{0,4} |\W)?\d[\d\W]*+([^\d\W]{1,12}+[\d\W]*+){0,2}")
+_VECTOR = re.compile(r"\[\s*(np\.\w+\()?-?\d+\.\d+\S*\s+(np\.|-?\d).*\]$", re.DOTALL)
 _NUMERAL = re.compile(r"-?\d{1,40}(\.\d*)?")
 # A word of a text. Thai, Japanese and Chinese put no spaces between theirs.
 _TOKEN = re.compile(r"[\u0e00-\u0eff]{1,4}|[\u3040-\u9fff]{1,2}|[^\W\d]\S*")
@@ -94,12 +96,17 @@ class Column(NamedTuple):
         if count >= ENOUGH_VALUES:
             sample = (*distinct[:1],) * ENOUGH_VALUES
         column = self._replace(sample=None if is_settled else sample)
-        amounts = [found for found in map(_quantity, distinct) if found]
+        amounts = _alike([found for found in map(_quantity, distinct) if found])
         units = _units(amounts)
         kind = self.given or _kind(self.title, distinct, amounts, units)
         kind = TEXT if (self.kind, kind) == (TEXT, CATEGORY) else kind
         if self.is_format_4:
             return column._replace(kind=CATEGORY if kind == TEXT else kind)
+        if not self.given and any(_VECTOR.match(str(value)) for value in distinct):
+            raise InputError(
+                f"the column {shown(self.title)} holds lists of numbers; give each entry a column "
+                "of its own"
+            )
         if kind != NUMBER:
             is_answer = kind == CATEGORY and all(fold(value) in ANSWERS for value in distinct)
             return column._replace(kind=kind, unit="answer" * is_answer, style=None)
@@ -235,12 +242,27 @@ class Column(NamedTuple):
         return 1.0 if not self.unit and (unit in DAYS or is_currency(unit)) else None
 
 
+def checked_kinds(kinds: Any) -> dict[str, str]:
+    """A user's `kinds=`."""
+    if not isinstance(kinds, Mapping | None):
+        raise InputError(f"kinds must be like {{'zip': 'category'}}, not {shown(kinds)}")
+    pairs = (kinds or {}).items()
+    return {tidy_name(title): as_choice(kind, "kind", KINDS) for title, kind in pairs}
+
+
 def _quantity(value: Value) -> Quantity | None:
     if not isinstance(value, str):
         return Quantity((float(value),) * 2 if abs(value) <= LARGEST else (math.inf,) * 2)
     if (answer := ANSWERS.get(value.casefold())) is not None:
         return Quantity((float(answer),) * 2)
     return parse(value)
+
+
+def _alike(amounts: list[Quantity]) -> list[Quantity]:
+    """Those that count as numbers: 12 kg does among kilograms, and 12 High Street does not."""
+    labels = Counter(a.unit for a in amounts if a.unit not in ("", "date", *DAYS))
+    words = {unit for unit, count in labels.items() if count < 0.8 * labels.total()}
+    return [a for a in amounts if a.unit not in words or is_currency(a.unit)]
 
 
 def _units(amounts: Sequence[Quantity]) -> list[str]:
@@ -259,8 +281,7 @@ def _kind(title: str, values: list[Value], amounts: list[Quantity], units: list[
         words = sum(len(_TOKEN.findall(text)) for text in texts) / len(values)
         return TEXT if words >= (2.5 if len(values) >= 20 else 5) else CATEGORY
     if units:
-        labels = sum(a.unit not in DAYS and not is_currency(a.unit) for a in amounts if a.unit)
-        return CATEGORY if len(units) > 1 and 2 * labels > len(amounts) else NUMBER
+        return CATEGORY if _CODE_TITLE.fullmatch(title) else NUMBER
     are_whole = all(a.values[0] == a.values[1] and a.values[0] % 1 == 0 for a in amounts)
     is_code = _CODE_TITLE.fullmatch(title) or any(
         _CODE.fullmatch(str(value)) for value in values if not isinstance(value, float)

@@ -48,6 +48,8 @@ def signed(text: str) -> str:
     text = text.replace("−", "-").replace("’", "'")
     if text.startswith("(") and text.endswith(")"):
         return "-" + text[1:-1]
+    if text.endswith((",-", ".-", ",–", ".–")):  # A whole amount, as German and Swiss prices have.
+        return text[:-1] + "00"
     return "-" + text[:-1] if text.endswith("-") else text
 
 

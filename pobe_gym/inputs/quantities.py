@@ -28,7 +28,7 @@ DAYS |= {"month": 365.25 / 12, "year": 365.25}
 _TIME_UNITS = {
     spelling: unit
     for unit, short in zip(
-        DAYS, ("s sec", "min", "h hr", "d", "w wk", "mo mth", "y yr"), strict=True
+        DAYS, ("s sec", "min", "h hr", "d", "w wk", "mo mon mth", "y yr"), strict=True
     )
     for stem in (unit, *short.split())
     for spelling in (stem, stem + "s" * (len(stem) > 1))
@@ -40,24 +40,28 @@ _CURRENCIES = frozenset(
         r"\w+",
         "aed ars aud bdt brl cad chf clp cny cop czk dkk egp eur ft gbp ghs hkd huf idr ils inr "
         "jpy kes kr krw ksh kč lei mxn myr ngn nok nzd pen php pkr pln rm rmb ron rp rub sar sek "
-        "sgd thb try twd uah usd vnd zar",
+        "sgd thb try twd tzs uah ugx usd vnd xaf xof zar",
     )
 )
-_MULTIPLES = {"k": 1e3, "K": 1e3, "M": 1e6, "mn": 1e6, "bn": 1e9}
+_MULTIPLES = {"k": 1e3, "K": 1e3, "thousand": 1e3, "lakh": 1e5, "M": 1e6, "mn": 1e6}
+_MULTIPLES |= {"million": 1e6, "crore": 1e7, "bn": 1e9, "billion": 1e9}
 _AMOUNT = re.compile(
     r"([-+]?) ?([^-+\d.,\s]{1,4}\.?)?? ?([-+]?[.,]?\d(?:[\d.,' ]*\d)?[.,]?(?:[eE][-+]?\d+)?)"
-    r"(?: ?(k|K|M|mn|bn)\b)? ?([^-+\d\s.,][^\d\s]{0,11})?"
+    rf"(?: ?({'|'.join(_MULTIPLES)})\b)? ?([^-+\d\s.,]\D{{0,15}}(?:(?<=[mt])[23])?)?"
 )
 _SPAN = re.compile(r"(\d+(?:\.\d+)?) ?([a-z]+),? ?(?:and )?")
+_ISO_SPAN = re.compile(r"p(?=t?\d)((?:\d+[ymwd])*)(?:t((?:[\d.]+[hms])+))?")
 _CLOCK = re.compile(r"(?:(-?\d+) days?,? \+?)?(\d+):(\d\d)(?::(\d\d(?:\.\d+)?))?(?: ?([ap])m)?")
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_MONTHS = ["january", "february", "march", "april", "may", "june", "july", "august", "september"]
+_MONTHS += ["october", "november", "december"]
+_MONTH = "(?:sept|" + "|".join(f"{name[:3]}(?:{name[3:]})?" for name in _MONTHS) + r")\.?"
 _DATE = re.compile(
-    r"(?P<iso>\d{4}(?P<mark>[-/.])\d\d?(?P=mark)\d\d?|(?:19|20)\d\d-\d\d$)"
-    r"|(?P<dotted>\d\d?\.\d\d?\.\d{4}|\d\d\.\d\d\.\d\d)"
+    r"(?P<iso>\d{4}(?P<mark>[-/.])\d\d?(?P=mark)\d\d?|(?:19|20)\d\d-\d\d$|\d{4}年\d+月\d+日)"
+    r"|(?P<dotted>\d\d?\. ?\d\d?\. ?\d{4}|\d\d\.\d\d\.\d\d)"
     r"|(?P<either>\d\d?(?P<line>[-/])\d\d?(?P=line)(?:\d{4}|\d\d))"
-    rf"|(?P<named>(?:[a-z]{{3,9}},? )??"
+    rf"|(?P<named>(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{{0,6}},? )?"
     rf"(?:\d\d?(?:st|nd|rd|th|\.)?[ -]?{_MONTH},?[ -]?(?:\d{{4}}|\d\d)"
-    rf"|{_MONTH}(?: \d\d?(?:st|nd|rd|th)?,?)?[ -]\d{{4}})|\d\d?/\d{{4}}$)"
+    rf"|{_MONTH}(?: \d\d?(?:st|nd|rd|th)?,?)?[ -]\d{{4}})|\d\d?/\d{{4}}$|{_MONTH}-\d\d$)"
 )
 _FIRST_SHORT_YEAR = 1940  # A year of two digits lies in the century that begins here.
 
@@ -67,7 +71,7 @@ class Quantity(NamedTuple):
 
     Attributes:
         values: In each of the two styles, or NaN if it is not written in that style. A date is
-            its seconds since 1970, in UTC unless it names a zone.
+            its seconds since 1970, in UTC unless it gives an offset.
         unit: "date", a key of `DAYS`, a currency's code, any other label, or "" for none.
     """
 
@@ -117,7 +121,8 @@ def _amount(text: str) -> Quantity | None:
         return None
     sign, before, digits, multiple, after = parts.groups("")
     before, after = (_unit(label) for label in (before, after))
-    if before and not is_currency(before):
+    is_price = re.search(r"\D \d.*[.,]\d\d$", text)  # R 12.50 is one, and Room 12 is not.
+    if before and not (is_currency(before) or is_price):
         return None
     scale = _MULTIPLES.get(multiple, 1.0)
     if before and after == "m":
@@ -139,6 +144,8 @@ def _unit(label: str) -> str:
 
 def _duration(word: str) -> Quantity | None:
     """A clock's time, as pandas and spreadsheets write durations, or spans such as 2y 3mo."""
+    if iso := _ISO_SPAN.fullmatch(word):
+        word = iso[1].replace("m", "mo") + (iso[2] or "").replace("m", "min")
     if clock := _CLOCK.fullmatch(word):
         days, hours, minutes, seconds = (float(part or 0) for part in clock.groups()[:4])
         hours = hours % 12 + 12 * (clock[5] == "p") if clock[5] else hours
@@ -164,14 +171,12 @@ def _date(form: str, day: str, rest: str) -> Quantity:
 
 @lru_cache(maxsize=2**16)
 def _midnights(form: str, day: str) -> tuple[float, float]:
-    from dateutil.parser import parse
-
     parts = [int(part) for part in re.findall(r"\d+", day)]
     if form == "iso":
         orders = [(*parts, 1)[:3]] * 2
     elif form == "named":
-        found = parse(day, default=datetime(2000, 1, 1), dayfirst=True)
-        orders = [(parts[-1], found.month, found.day)] * 2
+        named = [n for n, name in enumerate(_MONTHS, 1) if name[:3] in day]
+        orders = [(parts[-1], *(*named, *parts[:-1], 1)[:2])] * 2
     else:
         first, second, year = parts
         orders = [(year, first, second) if form == "either" else (year, second, first)]
@@ -190,5 +195,5 @@ def _midnights(form: str, day: str) -> tuple[float, float]:
 def _since_midnight(text: str) -> float:
     if (clock := _CLOCK.fullmatch(text.lower())) and (length := _duration(clock[0])):
         return round(length.values[0] * 86400, 6)
-    moment = time.fromisoformat(text.removesuffix("UTC").replace(" ", ""))
+    moment = time.fromisoformat(re.sub(r" [A-Z]{3,4}$| ", "", text))
     return datetime.combine(datetime(1970, 1, 1), moment, moment.tzinfo or UTC).timestamp()

@@ -62,6 +62,8 @@ def by_every_way(values, folder, sep=",", title="x"):
         "R$ {:,.2f}".format,
         "${:,.2f}".format,
         "{:.2f}kg".format,
+        "{:.2f} per month".format,
+        "R {:.2f}".format,
         lambda x: f"{x:,.2f} zł".translate(GERMAN),
         lambda x: f"{x:,.2f}".replace(",", "\u202f").replace(".", ","),
         lambda x: f"${x / 1000:.5f}k",
@@ -103,6 +105,8 @@ def test_dates_in_any_form(tmp_path, form):
         ([" 36 months", "60 months", "1 month"], [36, 60, 1]),
         (["1:30:00", "0:45", "36:00:00"], [1 / 16, 1 / 32, 1.5]),
         (["1h 30m", "2 days, 6 hours", "3 weeks"], [1 / 16, 2.25, 21]),
+        (["P1DT12H", "PT90M", "P2W"], [1.5, 1 / 16, 14]),
+        (["CHF 487.-", "CHF 12.50"], [487, 12.5]),
         ([True, False, None], [1, 0, np.nan]),
         (["(3.5)", "2-", "−1", "n/a", "inf"], [-3.5, -2, -1, np.nan, np.nan]),
         (["$1,200", "$950"], [1200, 950]),
@@ -135,6 +139,11 @@ def test_a_duration_in_another_unit_is_converted():
 def test_codes_are_categories_and_stay_apart(tmp_path, title, values):
     schema, cells = by_every_way(values * 20, tmp_path, title=title)
     assert (schema.kinds[title], len(set(cells)), cells.min() >= WORD) == ("category", 3, True)
+
+
+def test_words_that_only_look_like_amounts_or_dates_are_categories():
+    table = {"a": ["12 High St", "3 Elm Road", "4b"], "b": ["Market 2020", "Room 1", "Decor 2021"]}
+    assert set(read(table)[0].kinds.values()) == {"category"}
 
 
 def test_a_dtype_or_the_user_may_say_what_a_column_is():
@@ -178,6 +187,7 @@ def test_a_guessed_mark_is_named_and_then_kept(tmp_path, text, meant):
     [
         (["01/02/2024", "03/02/2024"], "'x': its dates could have the day or the month first"),
         (["25/02/2024", "02/25/2024"], "row .*'x' has dates with the day first and with the month"),
+        ([[0.5, 1.5], [2.5, 0.25]], "'x' holds lists of numbers"),
         (["5 EUR", "6 €", "$7"], r"row 3 .*'x' holds amounts in EUR, and '\$7' is in another"),
     ],
 )

@@ -14,8 +14,9 @@ from pobe_gym import InputError
 from pobe_gym.arrays import Floats, Ints
 from pobe_gym.compiler import BoundKernel
 from pobe_gym.contexts.columns import WORD, Columns, Row
-from pobe_gym.contexts.kinds import IGNORED, NUMBER, Column
-from pobe_gym.contexts.schema import Schema, as_mapping, checked_kinds
+from pobe_gym.contexts.entries import as_mapping
+from pobe_gym.contexts.kinds import IGNORED, NUMBER, Column, checked_kinds
+from pobe_gym.contexts.schema import Schema
 from pobe_gym.contexts.stakes import table_stakes
 from pobe_gym.games import GameLike
 from pobe_gym.inputs.checks import located
