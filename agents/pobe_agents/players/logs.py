@@ -102,8 +102,8 @@ def read_log(game: Game, log: Any, time: str | None = None, *, with_outcomes: bo
         table = tables.read_table(log)
         actions = _indices(table, "action", game.action_names, is_file)
         signals = _indices(table, "signal", game.signal_names, is_file)
-        gives = game.signals.any(axis=1)
-        is_blind = (signals < 0) & (gives.sum(axis=1) == 1)[actions]
+        gives = game.signals.max(axis=1) > 0
+        is_blind = (signals < 0) & (np.count_nonzero(gives, axis=1)[actions] == 1)
         signals[is_blind] = gives.argmax(axis=1)[actions[is_blind]]
         outcomes, is_possible = np.full(len(table), -1), gives[actions, signals]
         if with_outcomes:
@@ -144,7 +144,7 @@ def _indices(table: pd.DataFrame, title: str, names: Sequence[str], is_file: boo
         known = Names(names)
         named = {number: known.named(number) for number in filled.unique().tolist()}
         if not is_file or None in named.values() or list(named) == list(named.values()):
-            return column.astype(float).fillna(-1).to_numpy(np.int64, copy=True)
+            return np.array(column.astype(float).fillna(-1), dtype=np.int64)
         raise InputError(
             f"the numbers under {title} could be indices or the names {tables.listed(names)}; "
             "give a DataFrame, in which integers are indices and text is names"

@@ -213,10 +213,10 @@ class Greedy(ContextAgent):
     def _choose_all(self, cells: Floats, stakes: Floats, room: Floats) -> Floats | None:
         """Each action that has a budget goes to the rows that gain most by it, but for `random`."""
         game = self.game
-        if not (game.has_budget and self.state.status["fitted"].item()):
+        is_ready = game.has_budget and self.state.status["fitted"].item()
+        if not is_ready or (chances := self._chances(cells)) is None:
             return None
-        chances = self._chances(cells)
-        values = np.einsum("nab,nb->na", game.rewards_at(stakes), chances)
+        values = (game.rewards_at(stakes) @ chances[..., None])[..., 0]
         asking = self._asking(game.rewards_at(stakes.mean(axis=0)))
         looks = self._random * min(game.budget[asking], 1.0) * (room[asking] >= 1)
         left = np.floor(room - looks * len(cells) * (np.arange(len(room)) == asking))
@@ -293,7 +293,8 @@ class ExploreThenCommit(Greedy):
 
 
 def _with_room(labels: Labels, room: int) -> Labels:
-    return Labels(*(np.resize(part, (room, *part.shape[1:])) for part in labels))
+    rows, outcomes = labels
+    return Labels(np.resize(rows, (room, rows.shape[1])), np.resize(outcomes, room))
 
 
 def unfitted_classifier(model: Any, seed: int) -> Any:
