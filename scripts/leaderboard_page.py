@@ -101,7 +101,7 @@ def write_page(horizon: int) -> None:
         f"Most agents refuse the {len(hopeless)} hopeless games. There, the best scores against "
         f"the worst opponent are {leaders(ratios['worst'][hopeless])}.",
         f"`{OURS}` is not the best everywhere. It is furthest behind on `{weakest}`, where it "
-        f"scores {ratios['worst'].loc[OURS, weakest]:.1f} against the worst opponent.",
+        f"scores {ratios['worst'].loc[OURS].max():.1f} against the worst opponent.",
         f"A single run can be far worse than the mean: the worst seed of `{OURS}` loses "
         f"{unlucky.max():,}, on `{unlucky.idxmax()}`.",
     ]

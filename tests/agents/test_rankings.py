@@ -188,7 +188,7 @@ def test_a_back_test_comes_under_its_counts_of_outcomes(tmp_path, capsys):
     print_summary(compare("apple_tasting", "uniform", opponent, seeds=2, out=tmp_path))
     page = html.unescape((tmp_path / "report.html").read_text())
     for text in (capsys.readouterr().out, page):
-        assert text.index("7 'good', 2 'rotten'") < text.index("behind the first")
+        assert text.index("2 'rotten', 7 'good'") < text.index("behind the first")
 
 
 def test_a_pool_leaves_out_an_agent_that_skipped_a_case():

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import gymnasium as gym
 import numpy as np
@@ -12,7 +12,7 @@ from pobe_agents.rl.layers import autoreset_mode, each_copy, episode_lengths, is
 from pobe_gym import Game, InputError
 from pobe_gym.arrays import Bools, Floats, Ints
 from pobe_gym.envelopes.regrets import episode_regrets, regrets
-from pobe_gym.envs import PartialMonitoringVectorEnv
+from pobe_gym.envs import PartialMonitoringEnv, PartialMonitoringVectorEnv
 
 Scores = dict[str, float]
 
@@ -43,9 +43,9 @@ class SingleEpisode:
     def __init__(self, env: gym.Env[Any, Any], seed: int) -> None:
         self.env, self._steps = env, 0
         self.observations, self._info = env.reset(seed=seed)
-        self._world: Any = env.unwrapped
-        if "pair_counts" not in dir(self._world):
-            raise InputError(f"the innermost environment must be pobe-gym's, not {self._world}")
+        if not hasattr(env.unwrapped, "pair_counts"):
+            raise InputError(f"the innermost environment must be pobe-gym's, not {env.unwrapped}")
+        self._world = cast(PartialMonitoringEnv, env.unwrapped)
         self.games, self.lengths, self.playing = [self._world.game], episode_lengths(env), [True]
         self.is_over = False
         self._tally = _Tally(self.games) if self._world.game.stakes else None
