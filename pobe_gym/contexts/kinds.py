@@ -168,6 +168,11 @@ class Column(NamedTuple):
                     f"write them alike, or give kinds={{{self.title!r}: 'category'}}"
                 )
             return word_code(self._label(value)), self
+        if not self.given and isinstance(value, str) and _CODE.fullmatch(value):
+            self.warn(
+                "it is read as numbers, but some look like codes, as 02101 does; if they are, "
+                f"give kinds={{{self.title!r}: 'category'}}"
+            )
         column, style = self, self.style if amount.style is None else amount.style
         if not self.unit and is_currency(amount.unit):
             column = column._replace(unit=amount.unit)
@@ -282,7 +287,7 @@ def _kind(title: str, values: list[Value], amounts: list[Quantity], units: list[
         return TEXT if words >= (2.5 if len(values) >= 20 else 5) else CATEGORY
     if units:
         return CATEGORY if _CODE_TITLE.fullmatch(title) else NUMBER
-    are_whole = all(a.values[0] == a.values[1] and a.values[0] % 1 == 0 for a in amounts)
+    are_whole = all(a.values[a.style or 0] % 1 == 0 and not a.is_ambiguous for a in amounts)
     is_code = _CODE_TITLE.fullmatch(title) or any(
         _CODE.fullmatch(str(value)) for value in values if not isinstance(value, float)
     )

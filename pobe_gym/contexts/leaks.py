@@ -43,7 +43,7 @@ def _matches(column: Floats, answers: Ints, is_binned: bool, slips: float) -> bo
     are_apart = is_binned and values[0] < WORD and _tells(groups, answers, 0)
     if are_apart and np.count_nonzero(np.diff(answers[groups.argsort()])) < present:
         return True
-    most = _WORDS_AN_ANSWER * present if values[0] >= WORD else present + 1
+    most = _WORDS_AN_ANSWER * present if values[0] >= WORD else 2 * present
     return len(np.unique(groups)) <= min(most, len(groups) / 5) and _tells(groups, answers, slips)
 
 
@@ -61,6 +61,7 @@ def is_counter(column: Floats) -> bool:
     Such whole numbers never repeat, although they lie so close that chance would have repeated
     ten or more of them.
     """
+    column = column[column < WORD] if 2 * np.count_nonzero(column < WORD) > len(column) else column
     for part in (column[:_FIRST_LOOK], column):
         if len(part) < 30 or not (np.abs(part) < 2**62).all() or (part % 1).any():
             return False
@@ -81,11 +82,12 @@ def ignore_counter(schema: Schema, title: str, column: Floats, warn: bool) -> No
     column[:] = np.nan
 
 
-def is_serial(column: Floats) -> bool:
-    """Whether cells (N,) are whole numbers that never repeat."""
-    return bool((column < WORD).all() and not (column % 1).any()) and len(np.unique(column)) == len(
-        column
-    )
+def follows_blocks(column: Floats, answers: Ints) -> bool:
+    """Whether the rows are sorted by answer, and the cells rise with them or count each block."""
+    present, changes = np.count_nonzero(np.bincount(answers)), np.count_nonzero(np.diff(answers))
+    if not 0 < changes < max(present, len(answers) / 200) or len(answers) < 10 * present:
+        return False
+    return only_rises(column) or bool(np.count_nonzero(np.diff(column) != 1) <= changes)
 
 
 def only_rises(column: Floats) -> bool:

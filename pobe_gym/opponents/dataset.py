@@ -229,18 +229,17 @@ def _refuse_copies(schema: Schema, cells: Floats, sequence: Ints, is_binned: boo
 
 def _counters(schema: Schema, cells: Floats, sequence: Ints, shuffle: bool) -> list[str]:
     """The columns that only number the rows. Those that would give outcomes away are emptied."""
-    counters, present = [], len(np.unique(sequence))
-    in_blocks = np.count_nonzero(np.diff(sequence)) < present < len(sequence) / 10
+    counters = []
     for title, column in zip(schema.titles, cells.T, strict=True):
         if schema[title].given is not None or schema[title].kind != NUMBER:
             continue
-        rises, is_date = leaks.only_rises(column), schema[title].unit == "date"
-        is_clock = rises and is_date and not shuffle
-        follows_blocks = rises and in_blocks and (is_date or leaks.is_serial(column))
-        if is_clock or follows_blocks or leaks.is_counter(column):
+        rises = leaks.only_rises(column)
+        is_clock = rises and schema[title].unit == "date" and not shuffle
+        if shuffle and leaks.follows_blocks(column, sequence):
+            leaks.ignore_counter(schema, title, column, warn=True)
+        elif is_clock or leaks.is_counter(column):
             counters.append(title)
-            in_order = sequence[column.argsort(kind="stable")]
-            if (shuffle or not rises) and leaks.is_grouped(in_order):
+            if (shuffle or not rises) and leaks.is_grouped(sequence[column.argsort(kind="stable")]):
                 leaks.ignore_counter(schema, title, column, warn=True)
     return counters
 

@@ -68,8 +68,11 @@ def test_what_a_log_says_of_its_decisions_is_no_feature():
     )
 
 
-def test_a_row_number_in_a_sorted_log_is_ignored():
+@pytest.mark.parametrize("is_date", [False, True])
+def test_a_row_number_or_a_clock_in_a_sorted_log_is_ignored(is_date):
     log = LOG.sort_values("signal").assign(row=range(400)).sample(frac=1, random_state=0)
+    if is_date:
+        log = log.sort_values("row").assign(row=pd.to_datetime(np.arange(400) // 3, unit="D"))
     with pytest.warns(ReadingWarning, match="'row': it is ignored"):
         agent = started(log)
     assert agent.kinds["row"] == "ignored"

@@ -205,6 +205,12 @@ def test_figures_that_were_taken_for_words_are_named():
         assert read({"x": [*range(100), "12O"]})[1][-1, 0] >= WORD
 
 
+def test_a_code_that_comes_after_a_column_has_settled_as_numbers_is_named():
+    schema, _ = read({"area": range(10_001, 10_041)})
+    with pytest.warns(ReadingWarning, match="'area': .* some look like codes"):
+        assert schema.cells({"area": "02101"}) == 2101
+
+
 def test_live_rows_settle_a_kind_once_they_show_it():
     schema = Schema(["income", "note", "late"])
     schema.cells({"income": "unknown", "note": "ok"})

@@ -85,7 +85,12 @@ class Log(NamedTuple):
                     "known before the decision; leave it out, or if it was known, make the agent "
                     f"with kinds={{{title!r}: {schema[title].kind!r}}}"
                 )
-            if title in fresh and leaks.is_counter(column):
+            if title not in fresh:
+                continue
+            dated = groups if schema[title].unit == "date" else []
+            if any(leaks.follows_blocks(column[rows], self.signals[rows]) for rows in dated):
+                leaks.ignore_counter(schema, title, column, warn=True)
+            elif leaks.is_counter(column):
                 in_order = (self.signals[rows[column[rows].argsort()]] for rows in groups)
                 leaks.ignore_counter(schema, title, column, any(map(leaks.is_grouped, in_order)))
         return cells
