@@ -24,6 +24,7 @@ plugins:
 nav:
   - Start: index.md
   - tutorial.md
+  - lending_tutorial.md
   - How to:
       - games.md
       - tables.md
