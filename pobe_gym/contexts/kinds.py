@@ -159,6 +159,11 @@ class Column(NamedTuple):
         if self.is_format_4:
             return format_4_cell(value, self.title), self
         if self.kind != NUMBER:
+            if type(value) is float and value % 1 and not self.given:
+                self.warn(
+                    "it is read as words, but holds fractions too; if it is a column of amounts, "
+                    f"give kinds={{{self.title!r}: 'number'}}"
+                )
             return word_code(fold(value) if self.kind == TEXT else self._label(value)), self
         amount = _quantity(value)
         if amount is None or (scale := self.scale(amount.unit, value)) is None:

@@ -88,11 +88,11 @@ class Schema:
         self._change({self.place(column.title): column})
 
     def __contains__(self, title: Any) -> bool:
-        return self._names.named(title) is not None
+        return title in self._places or self._names.named(title) is not None
 
     def place(self, title: Any) -> int:
         """Where a column stands, whatever its case and spacing; −1 if it is skipped."""
-        found = self._names.named(title)
+        found = self._places[title] if title in self._places else self._names.named(title)
         if found is None and Names(self._skipped).named(title) is None:
             raise InputError(
                 f"there is the unknown column {shown(title)}; the agent's columns are "
@@ -347,7 +347,7 @@ class Schema:
         titles = tuple(column.title for column in columns)
         if titles != getattr(self, "titles", None):
             self.titles: tuple[str, ...] = titles
-            self._names = Names(titles)
+            self._names, self._places = Names(titles), {t: at for at, t in enumerate(titles)}
         self._columns = columns
         self._texts = [w for w, c in zip(self._words, columns, strict=True) if c.kind == TEXT]
         self.has_text = bool(self._texts)

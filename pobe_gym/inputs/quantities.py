@@ -49,6 +49,7 @@ _AMOUNT = re.compile(
     r"([-+]?) ?([^-+\d.,\s]{1,4}\.?)?? ?([-+]?[.,]?\d(?:[\d.,' ]*\d)?[.,]?(?:[eE][-+]?\d+)?)"
     rf"(?: ?({'|'.join(_MULTIPLES)})\b)? ?([^-+\d\s.,]\D{{0,15}}(?:(?<=[mt])[23])?)?"
 )
+_PRICE = re.compile(r"\D \d.*[.,]\d\d$")  # R 12.50 is one, and Room 12 is not.
 _SPAN = re.compile(r"(\d+(?:\.\d+)?) ?([a-z]+),? ?(?:and )?")
 _ISO_SPAN = re.compile(r"p(?=t?\d)((?:\d+[ymwd])*)(?:t((?:[\d.]+[hms])+))?")
 _CLOCK = re.compile(r"(?:(-?\d+) days?,? \+?)?(\d+):(\d\d)(?::(\d\d(?:\.\d+)?))?(?: ?([ap])m)?")
@@ -81,8 +82,8 @@ class Quantity(NamedTuple):
     @property
     def style(self) -> int | None:
         """The style that it proves, if it is written in only one."""
-        first, second = map(math.isnan, self.values)
-        return None if first == second else int(first)
+        first, second = self.values
+        return COMMA if first != first else POINT if second != second else None
 
     @property
     def is_ambiguous(self) -> bool:
@@ -90,6 +91,7 @@ class Quantity(NamedTuple):
         return abs(self.values[0] - self.values[1]) > 0
 
 
+@lru_cache(maxsize=256)
 def is_currency(unit: str) -> bool:
     """Whether a unit is the code or the sign of a currency."""
     return unit in _CURRENCIES or any(unicodedata.category(sign) == "Sc" for sign in unit)
@@ -101,8 +103,8 @@ def parse(text: str) -> Quantity | None:
     if len(text) > 60:
         return None
     word = fold(text)
-    with suppress(ValueError, OverflowError):
-        if found := _DATE.match(word):
+    if found := _DATE.match(word):
+        with suppress(ValueError, OverflowError):
             return _date(str(found.lastgroup), found[0], word[found.end() :])
     return _amount(text) or _duration(word)
 
@@ -120,17 +122,15 @@ def _amount(text: str) -> Quantity | None:
     if parts is None:
         return None
     sign, before, digits, multiple, after = parts.groups("")
-    before, after = (_unit(label) for label in (before, after))
-    is_price = re.search(r"\D \d.*[.,]\d\d$", text)  # R 12.50 is one, and Room 12 is not.
-    if before and not (is_currency(before) or is_price):
+    before, after = _unit(before), _unit(after)
+    if before and not (is_currency(before) or _PRICE.search(text)):
         return None
     scale = _MULTIPLES.get(multiple, 1.0)
     if before and after == "m":
         scale, after = 1e6, ""
-    point, comma = (
-        marked_number(sign + digits.lower(), mark) * scale / (100 if after == "%" else 1)
-        for mark in ".,"
-    )
+    digits, whole = sign + digits.lower(), 100 if after == "%" else 1
+    point = marked_number(digits, ".") * scale / whole
+    comma = marked_number(digits, ",") * scale / whole
     if math.isnan(point) and math.isnan(comma):
         return None
     unit = after if is_currency(after) or not before else before

@@ -205,8 +205,10 @@ def test_figures_that_were_taken_for_words_are_named():
         assert read({"x": [*range(100), "12O"]})[1][-1, 0] >= WORD
 
 
-def test_a_code_that_comes_after_a_column_has_settled_as_numbers_is_named():
-    schema, _ = read({"area": range(10_001, 10_041)})
+def test_a_value_that_belies_a_settled_kind_is_named():
+    schema, _ = read({"area": range(10_001, 10_041), "income": ["unknown", "withheld"] * 20})
+    with pytest.warns(ReadingWarning, match="'income': .* holds fractions"):
+        schema.cells({"income": 150.5})
     with pytest.warns(ReadingWarning, match="'area': .* some look like codes"):
         assert schema.cells({"area": "02101"}) == 2101
 

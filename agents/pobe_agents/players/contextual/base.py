@@ -140,14 +140,16 @@ class ContextAgent(CompiledAgent):
         if type(context) is Row and context.stakes is not None:
             return context.stakes
         row = context if type(context) is dict else as_mapping(context, self.columns or None)
-        if all(isinstance(row.get(title), float | int) for title in self.game.stakes):
+        titles = self.game.stakes
+        if all(isinstance(row.get(title), float | int) for title in titles):
             return self.game.stakes_of(row)
         schema = self.schema if self._has_columns else self._new_schema(list(row))
-        cells, row = schema.cells(row, settle=False), dict(row)
-        for key in row:
-            if key in schema and schema[key].keeps_numbers and cells[schema.place(key)] < WORD:
-                row[key] = cells[schema.place(key)]
-        return self.game.stakes_of(row)
+        cells, read = schema.cells(row, settle=False), dict(row)
+        for title in titles:
+            at = schema.place(title) if title in schema else -1
+            if at >= 0 and cells[at] < WORD and schema[title].keeps_numbers:
+                read[title] = cells[at]
+        return self.game.stakes_of(read)
 
     def read_rows(self, rows: Any) -> tuple[Floats, Floats]:
         """The cells (N, C) and stakes (N, K) of a DataFrame, a CSV file or a list of mappings."""
