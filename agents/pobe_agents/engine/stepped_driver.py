@@ -108,7 +108,8 @@ def drive_stepped(
         episode.step(action)
         last = world.recent[-1]
         if not is_prompt:
-            delay = drawn_delay(*delays[last[2]], rng.random() if is_random else 0.0)
+            low, high = delays[last[2]]
+            delay = drawn_delay(low, high, rng.random() if is_random else 0.0)
             due = max(arrival(played, delay, timing.batch), 0 if traits.keeps_ids else due)
         heappush(waiting, (due, played, number, last))
         while waiting and waiting[0][0] <= played:

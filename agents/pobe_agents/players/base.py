@@ -2,19 +2,16 @@
 
 import inspect
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from functools import cached_property
 from itertools import takewhile
 from threading import RLock
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from pobe_agents.engine.cases import Budget, Case, new_budget, new_case
+from pobe_agents.engine.cases import new_budget, new_case
 from pobe_agents.engine.loop import commit_nothing
-from pobe_agents.players.by_hand import BoundRule
-from pobe_agents.players.decisions import COMPLETES, PASSES, WAITS, Decision, OpenDecisions, Ticket
-from pobe_agents.players.feedback import Feedback, Round
+from pobe_agents.players.by_hand import RoundsByHand
+from pobe_agents.players.decisions import Decision
 from pobe_agents.players.fit import Requirement, check_fit
 from pobe_agents.players.saving import save_agent
 from pobe_gym import Game, InputError, load_game
@@ -26,7 +23,7 @@ from pobe_gym.inputs.files import FilePath
 from pobe_gym.seeding import Stream, generator
 
 
-class CompiledAgent:
+class CompiledAgent(RoundsByHand):
     """An agent whose per-round rule is compiled.
 
     A subclass sets `state`, a named tuple of arrays whose `mix` is the current mixed action,
@@ -67,10 +64,7 @@ class CompiledAgent:
     guarantee: ClassVar[str]
     fits: ClassVar[str] = "any game"
     requirements: ClassVar[tuple[Requirement, ...]] = ()
-    privileged: bool = False
-    needs_outcome: bool = False
     shares_mix: bool = True
-    takes_context: bool = False
     takes_stakes: bool = False
     derived: ClassVar[tuple[str, ...]] = ()
     growing: ClassVar[tuple[str, ...]] = ()
@@ -79,15 +73,9 @@ class CompiledAgent:
     update: ClassVar[Callable[..., bool]]
     play: ClassVar[Callable[..., tuple[int, bool]]]
 
-    _budget: Budget
     _made_with: tuple[tuple[Any, ...], dict[str, Any]]
-    _lock: RLock
-    _rule: BoundRule | None = None
-    _latest: int | None = None  # The last decision's action, until it is answered or in the book.
     _origin: str | None = None  # What the saved copies of one agent share.
     _files: Mapping[str, str | None] = {}  # The checksum that it last saw in each file.
-    _is_behind = False  # Whether signals have been heard since the gate was last asked.
-    _stands_still = False
 
     def __new__(cls, *given: Any, **named: Any) -> Self:
         agent = super().__new__(cls)
@@ -111,21 +99,6 @@ class CompiledAgent:
         if "_game" in vars(self) and load_game(game) != self._game:
             raise AttributeError("an agent's game cannot be assigned; use agent.change_game(game)")
         self._game = load_game(game)
-
-    @property
-    def state(self) -> Any:
-        """All that it has learnt. Reading this first passes on the signals that are ripe."""
-        if self._is_behind:
-            with self._lock:
-                if not self._stands_still:
-                    self._catch_up()
-        return self._state
-
-    @state.setter
-    def state(self, state: Any) -> None:
-        if isinstance(getattr(state, "case", None), Case) and state.case is not self._budget.case:
-            state = state._replace(case=self._budget.case)
-        self._state, self._rule = state, None
 
     def policy(self) -> Floats:
         """The current mixed action, (A,), before any action is barred."""
@@ -243,7 +216,7 @@ class CompiledAgent:
         with self._lock:
             silent = self._silent(signal, after)
             for number in silent:
-                CompiledAgent.learn(self, number, signal)
+                self.learn(number, signal)
             return silent
 
     def warm_start(self, log: Any, time: str | None = None) -> None:
@@ -335,9 +308,6 @@ class CompiledAgent:
         """What it reads of a source's rows (N, ·), which have these columns."""
         return cells[:, :0]
 
-    def solve(self) -> None:
-        """The work between two rounds that needs Python, when a kernel asks for it."""
-
     @property
     def arguments(self) -> dict[str, Any]:
         given, named = self._made_with
@@ -345,18 +315,6 @@ class CompiledAgent:
         defaults = {p.name: p.default for p in parameters.values() if p.default is not p.empty}
         chosen = defaults | dict(zip(list(parameters)[1:], given, strict=False)) | named
         return {key: value for key, value in chosen.items() if key not in ("game", "seed")}
-
-    @property
-    def ticket(self) -> Ticket:
-        """The arrays that travel with each decision."""
-        return tuple(getattr(self._state, "ticket", ()))
-
-    @property
-    def open_decisions(self) -> OpenDecisions:
-        """The decisions that wait for their signals, and the signals that wait to be ripe."""
-        with self._lock:
-            self._store_latest()
-        return self._book
 
     @property
     def is_compiled(self) -> bool:
@@ -368,34 +326,12 @@ class CompiledAgent:
         """Whether a driver may use `decide` and `learn` in place of `act` and `observe`."""
         return self._inherits("act", "observe")
 
-    @contextmanager
-    def as_it_stands(self) -> Iterator[None]:
-        """Keep other threads out, and let `state` be read without passing on any signal.
-
-        So saving in the middle of a batch does not change the order in which it is learnt.
-        """
-        with self._lock:
-            self._store_latest()
-            before, self._stands_still = self._stands_still, True
-            try:
-                yield
-            finally:
-                self._stands_still = before
-
     def _look_at_cells(self, cells: Floats) -> None:
         """`look_at` for a row of `read_rows`."""
 
     def _choose_all(self, cells: Floats, stakes: Floats, room: Floats) -> Floats | None:
         """The mixes (N, A) for rows that share `room` (A,); or `None`, to take them one by one."""
         return None
-
-    def _override(self, number: int, old: int, new: int, ticket: Floats) -> None:
-        """Adjust to a decision in whose place `new` was taken. Its joined ticket may be changed.
-
-        Nobody knows the chance of that action, so it counts as a logged round.
-        """
-        if not self.takes_context:
-            ticket[:] = np.nan
 
     def _change_rewards(self, old: Game) -> None:
         """Adjust `state` to the rewards of `game`, or raise `InputError` and change nothing."""
@@ -404,44 +340,8 @@ class CompiledAgent:
             "it the log with warm_start, which change_game does for an agent from open_agent"
         )
 
-    @cached_property
-    def _feedback(self) -> Feedback:
-        return Feedback(self._game, self.privileged, self.needs_outcome)
-
-    @cached_property
-    def _book(self) -> OpenDecisions:
-        return OpenDecisions(self._game, self.privileged)
-
     def _inherits(self, *methods: str) -> bool:
         return all(getattr(type(self), name) is vars(CompiledAgent)[name] for name in methods)
-
-    def _bound(self) -> BoundRule:
-        self._rule = self._rule or BoundRule(self)
-        return self._rule
-
-    def _open_case(self, allowed: Any, together: int = 1) -> None:
-        if allowed is not None:
-            self._budget.permitted[:] = self._feedback.mask(allowed)
-        if not (self._rule or self._bound()).open_case(together):
-            raise InputError(
-                f"no action can be taken: allowed is {shown(allowed)}"
-                + ", and the budget for that is spent" * self._game.has_budget
-            )
-
-    def _draw(self, is_limited: bool, taken: int = -1) -> Decision:
-        """Make the decision that `state.mix` is set for; with `taken`, one made elsewhere."""
-        rule, number = self._rule or self._bound(), self.decisions
-        action, probability = rule.draw(number, is_limited, taken)
-        self.decisions, self._latest = number + 1, action
-        needs_solver = rule.commits and rule.commit(action)
-        if is_limited:
-            rule.close_case(action)
-        if needs_solver:
-            kept = [field.copy() for field in rule.ticket]
-            self.solve()
-            for field, values in zip(self.ticket, kept, strict=True):
-                field[:] = values
-        return tuple.__new__(Decision, (number, action, probability))  # Twice as fast as a call.
 
     def _decide_each(self, rows: Any, allowed: Any) -> Iterator[tuple[Decision, Floats]]:
         """The decisions of `decide_all`, each with its stakes. Any error comes before the first."""
@@ -476,64 +376,6 @@ class CompiledAgent:
         can_give = self._game.signals[:, :, self._feedback.signal(signal)].any(axis=1).tolist()
         entries = takewhile(lambda entry: entry[0] <= newest, self.open_decisions.entries.items())
         return [number for number, (action, _) in entries if can_give[action]]
-
-    def _store_latest(self) -> None:
-        """Copy the latest decision's ticket out of `state`, before anything writes over it.
-
-        Most signals come before the next decision, so the copy is put off until it is needed.
-        """
-        if self._latest is not None:
-            self._book.add(self.decisions - 1, self._latest, (self._rule or self._bound()).ticket)
-            self._latest = None
-
-    def _ticket(self) -> Ticket:
-        return (self._rule or self._bound()).ticket
-
-    def _catch_up(self) -> None:
-        """Learn from the signals that are ripe."""
-        self._is_behind, latest, book = False, self._latest, self._book
-        if latest is not None:
-            self._latest = None
-            if not book.add(self.decisions - 1, latest, self._ticket(), release=True):
-                return
-        if book.may_ripen:
-            for checked in book.ripe(self.decisions, self._ticket):
-                if (self._rule or self._bound()).update(*checked):
-                    self.solve()
-
-    def _answer_latest(self, checked: Round) -> None:
-        self._latest = None
-        if (self._rule or self._bound()).update(*checked):
-            self.solve()
-
-    def _answer(self, number: int, checked: Round) -> None:
-        book = self._book
-        decided, slot = book.entries[number]
-        if checked[0] != decided:
-            budget = self._budget
-            self._override(number, decided, checked[0], book.tickets[slot])
-            if self._game.has_budget and self.decisions - number <= budget.status[0].decisions:
-                budget.spent[[decided, checked[0]]] += -1, 1
-        rule = self._rule or self._bound()
-        verdict = book.answer(number, checked, self.decisions, rule.ticket)
-        if verdict == PASSES:
-            if rule.update(*checked):
-                self.solve()
-        elif verdict == COMPLETES:
-            self._catch_up()
-        elif verdict == WAITS:
-            self._is_behind = True
-
-    def _learn_logged(self, checked: Round) -> None:
-        """Learn from a round that was decided elsewhere."""
-        self._catch_up()
-        for field in self._ticket():
-            field[:] = np.nan
-        if self._bound().update(*checked):
-            self.solve()
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {key: part for key, part in vars(self).items() if key not in ("_rule", "_lock")}
 
 
 def check_same_signals(old: Game, new: Game) -> None:

@@ -111,11 +111,10 @@ class OpenDecisions:
         self._counts[self._is_sure[action]] -= 1
         if calls is None or calls.ticket is not ticket:
             calls = self._bound(ticket)
-        verdict: int
         verdict, self.is_busy, self.may_ripen = calls.answer(slot, *checked, now)
         if verdict <= PASSES:
             self._free.append(slot)
-        return verdict
+        return int(verdict)
 
     def ripe(self, now: int, ticket: Callable[[], Ticket]) -> Iterator[Round]:
         """Each ripe round, in the order decided, with its ticket put back into `ticket()`."""

@@ -98,7 +98,7 @@ class Audit:
     def budget_use(self, action: int) -> tuple[Floats, Floats]:
         """After each decision, how often the action was taken under its budget, and the limit."""
         spent, limit = np.full((2, len(self.actions)), np.nan)
-        since, before = 0, None
+        since, before = 0, np.zeros(0)
         for game, _, start, stop in self.periods:
             since = since if np.array_equal(game.budget, before) else start
             before, share = game.budget, game.budget[action]

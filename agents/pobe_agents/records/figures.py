@@ -27,6 +27,11 @@ def _panels(audit: Audit, count: int) -> tuple[Figure, list[Any]]:
     return figure, panels
 
 
+def _with_legend(figure: Figure) -> Figure:
+    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside upper right", ncols=4)
+    return figure
+
+
 def _shown_rounds(audit: Audit) -> Ints:
     return np.unique(np.linspace(0, len(audit.actions) - 1, _POINTS).astype(np.int64))
 
@@ -42,8 +47,7 @@ def reward_figure(audit: Audit) -> Figure:
         axes.plot(rounds + 1, expected, color=COLOURS[1], linestyle="--", label="expected")
     axes.plot(rounds[-1] + 1, audit.floor, "o", color="black", clip_on=False, label="floor")
     axes.set_ylabel("total reward")
-    axes.legend()
-    return figure
+    return _with_legend(figure)
 
 
 def signal_figure(audit: Audit) -> Figure | None:
@@ -83,8 +87,7 @@ def signal_figure(audit: Audit) -> Figure | None:
             axes.plot(middles, predicted, ".--", color=COLOURS[1], label="predicted")
         names = label(game.signal_names[signal], 24), label(game.action_names[action], 24)
         axes.set(title="{} after {}".format(*names), ylabel="share", ylim=(0, None))
-    panels[0].legend()
-    return figure
+    return _with_legend(figure)
 
 
 def budget_figure(audit: Audit) -> Figure | None:
@@ -99,5 +102,4 @@ def budget_figure(audit: Audit) -> Figure | None:
         axes.plot(rounds + 1, spent[rounds], color=COLOURS[0], label="taken")
         axes.plot(rounds + 1, limit[rounds], color="black", linestyle="--", lw=1, label="limit")
         axes.set(title=label(audit.game.action_names[action]), ylabel="times", ylim=(0, None))
-    panels[0].legend()
-    return figure
+    return _with_legend(figure)

@@ -29,7 +29,7 @@ def take_answer(agent: Any, stored: Any) -> None:
     taken, told = stored["taken"], (stored["signal"], stored["reward"], stored["outcome"])
     is_overridden = taken != stored["action"]
     if stored["number"] in agent.open_decisions.entries:
-        agent.learn(stored["number"], *told, action=taken if is_overridden else None)
+        agent.learn(stored["number"], *told, **({"action": taken} if is_overridden else {}))
         return
     checked = agent._feedback.round(taken, *told)
     if not agent.open_decisions.needs_no_answer(checked[0]):

@@ -86,7 +86,7 @@ class SharedAgent:
                 return known
             mask = self._mask(allowed)
             stakes = agent.stakes_of(row) if agent.game.stakes else np.zeros(0)
-            made = agent.decide(row, allowed=mask)
+            made: Decision = agent.decide(row, allowed=mask)
             stored = decision_row(agent, record.version, made, own_id, row, mask, stakes)
             connection.execute(INSERT_DECISION, stored)
             record.add_events(connection, "decision", [made.id])
