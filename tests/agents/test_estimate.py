@@ -1,6 +1,7 @@
 """`estimate` and `pobe estimate`, on logs whose hidden outcomes the test knows."""
 
 import json
+import pickle
 import runpy
 from pathlib import Path
 
@@ -47,7 +48,7 @@ def test_refusing_some_who_got_a_loan_is_known_exactly():
 
 
 def test_lending_to_those_who_were_refused_has_no_value():
-    found = estimate(LOAN, SMALL, "lend")
+    found = pickle.loads(pickle.dumps(estimate(LOAN, SMALL, "lend")))
     assert figures(found) == pytest.approx((-1.4, 0.2, None, 0.4, -1.2, 0.4, None, 0.4))
     assert "On 40% of the rows, the log could never have shown" in " ".join(str(found).split())
 
@@ -58,6 +59,7 @@ def test_every_form_of_a_policy_gives_the_same_bounds():
         names,
         np.array([1, 0, 0, 1, 0]),
         pd.Series(names)[::-1],
+        pd.DataFrame({"id": 0, "action": names}),
         " New",
         lambda row: int(row.score % 3 == 0),
     ]
@@ -241,6 +243,7 @@ def test_an_agent_that_has_not_learnt_is_judged_by_its_mix():
         (SMALL, ["lend"] * 4, {}, "4 actions, and the log 5"),
         (SMALL, ["lend"] * 4 + ["wait"], {}, "row 5.*'wait'"),
         (SMALL, lambda row: row["score"] > 7, {}, "which action True"),
+        (SMALL[::-1], pd.Series([1, 0, 0, 0, 0]), {}, "another order"),
         (SMALL, None, {}, "a policy is"),
         (SMALL, "lend", {"odds": 0.5}, "odds"),
         (SMALL.assign(probability=50), "lend", {}, "from 0 to 1"),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 from contextlib import nullcontext
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -89,15 +90,10 @@ class Estimate:
         self._rounds = Rounds(log.actions, log.signals, chances.table)
         model = OutcomeModel(features, likelihoods(game, log.actions, log.signals))
 
-        def quantity(policy: Policy, of_logged: float) -> Quantity:
-            def targets(rows: Ints) -> Floats:
-                tables = game.rewards_at(stakes[rows])
-                return policy.rewards(rows, tables) - of_logged * tables
-
-            return Quantity(game, self._rounds, chances, model, targets)
-
-        self._rewards = [quantity(policy, 0) for policy in policies]
-        self._gains = [quantity(policy, 1) for policy in policies]
+        targets = partial(_targets, game, stakes)
+        quantity = partial(Quantity, game, self._rounds, chances, model)
+        self._rewards = [quantity(partial(targets, policy, 0)) for policy in policies]
+        self._gains = [quantity(partial(targets, policy, 1)) for policy in policies]
         reward, self.gain = self.under(odds)
         self.low, self.high, self.value, self.unknown_share = reward
         self.missing_share = float(self._rewards[0].unheard.mean())
@@ -127,6 +123,12 @@ class Estimate:
             f"<Estimate: reward {self.low:.4g} to {self.high:.4g}, "
             f"gain {self.gain.low:.4g} to {self.gain.high:.4g}; print it for an account>"
         )
+
+
+def _targets(game: Game, stakes: Floats, policy: Policy, of_logged: float, rows: Ints) -> Floats:
+    """The policy's rewards on these rows, less so much of the logged action's."""
+    tables = game.rewards_at(stakes[rows])
+    return policy.rewards(rows, tables) - of_logged * tables
 
 
 def _widest(quantities: list[Quantity], odds: float) -> Bounds:

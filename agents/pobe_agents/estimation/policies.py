@@ -13,7 +13,7 @@ from pobe_agents.players.logs import Log
 from pobe_gym import Game, InputError
 from pobe_gym.arrays import Floats, Ints
 from pobe_gym.contexts.schema import Schema
-from pobe_gym.inputs.checks import shown
+from pobe_gym.inputs.checks import is_default_index, shown
 from pobe_gym.inputs.parsing import Names, fold
 from pobe_gym.inputs.tables import as_indices, column_of, listed
 
@@ -76,6 +76,8 @@ def _listed_actions(game: Game, log: Log, policy: Any) -> Ints:
                 f"{listed(list(table.columns))}, and the actions are {listed(names)}"
             )
         return np.full(len(table), action)
+    if isinstance(policy, pd.DataFrame):  # As `decide_all` returns it.
+        policy = column_of(policy, "action")
     if np.ndim(policy) != 1:
         raise InputError(
             "a policy is an action for each row, a column's title, a function of a row or an "
@@ -85,7 +87,13 @@ def _listed_actions(game: Game, log: Log, policy: Any) -> Ints:
         raise InputError(f"the policy has {len(policy):,} actions, and the log {len(table):,} rows")
     if isinstance(policy, pd.Series) and policy.index.is_unique:  # As pandas would align it.
         places = policy.index.get_indexer(table.index)
-        policy = policy.iloc[places] if (places >= 0).all() else policy
+        if (places >= 0).all() and (np.diff(places) < 0).any():
+            if is_default_index(policy.index):
+                raise InputError(
+                    "the log's index is in another order than the policy's 0, 1, 2, …; give "
+                    "policy.to_numpy() to pair them by position, or policy[log.index] by index"
+                )
+            policy = policy.iloc[places]
     return _indices(pd.Series(policy).rename("policy"), names)
 
 

@@ -1,14 +1,14 @@
 """Both bounds on the mean of one target over a log's rows."""
 
 import math
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pobe_agents.estimation.chances import Chances
 from pobe_gym import Game
-from pobe_gym.arrays import Floats
+from pobe_gym.arrays import Floats, Ints
 from pobe_gym.bounds.model import OutcomeModel
 from pobe_gym.bounds.odds import Unseen
 from pobe_gym.bounds.scores import Rounds, Scores, Targets, likelihoods, row_scores
@@ -45,14 +45,17 @@ class Quantity:
         self, game: Game, rounds: Rounds, chances: Chances, model: OutcomeModel, targets: Targets
     ) -> None:
         self._game, self._rounds, self._model = game, rounds, model
-        self._targets: list[Targets] = [targets, lambda rows: -targets(rows)]
-        self._count = len(rounds.actions)
-        self._scores = [row_scores(game, rounds, model.beliefs, side) for side in self._targets]
+        self._targets, self._count = targets, len(rounds.actions)
+        sides = (partial(self._target, sign, np.arange(self._count)) for sign in (1, -1))
+        self._scores = [row_scores(game, rounds, model.beliefs, side) for side in sides]
         self._sides = [self._lower_bound(scores, chances) for scores in self._scores]
         low, high = self._scores
         is_open = -high.sure > low.sure
         self.unknown: Any = (low.hidden | high.hidden) & is_open
         self.unheard: Any = (rounds.signals < 0) & ~self.unknown & (is_open | (low.jump != 0))
+
+    def _target(self, sign: int, rows: Ints, places: Ints) -> Floats:
+        return sign * self._targets(rows[places])
 
     def _lower_bound(self, scores: Scores, chances: Chances) -> LowerBound:
         """A rounded chance misweights its row's jump. An override takes a row, of a kind that a
@@ -61,7 +64,7 @@ class Quantity:
         ranges = np.ptp(scores.sure_slack, axis=1)
         bias = error * (np.abs(scores.jump) / np.maximum(taken - error, error or 1) + ranges)
         rows = chances.overridden
-        tables = self._targets[0](rows)
+        tables = self._targets(rows)
         return LowerBound(scores, bias, float(np.ptp(tables, axis=2).max(axis=1).sum()))
 
     def bounds(self, odds: float = math.inf) -> Bounds:
@@ -103,8 +106,8 @@ class Quantity:
         rows = np.random.default_rng(0).permutation(self._count)[:_SAMPLE]
         rounds = Rounds(chances[rows].argmax(axis=1), np.full(len(rows), -1), chances[rows])
         beliefs, noise, gap = self._model.beliefs[rows], 0.0, 0.0
-        for side in self._targets:
-            scores = row_scores(self._game, rounds, beliefs, lambda at, u=side: u(rows[at]))  # type: ignore[misc]
+        for sign in (1, -1):
+            scores = row_scores(self._game, rounds, beliefs, partial(self._target, sign, rows))
             noise += LowerBound.expected_loss(scores, self._count / len(rows)) / self._count
             gap += float(scores.forgone.mean())
         return noise + gap, gap
