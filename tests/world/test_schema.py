@@ -210,7 +210,7 @@ def test_a_value_that_belies_a_settled_kind_is_named():
     with pytest.warns(ReadingWarning, match="'income': .* holds fractions"):
         schema.cells({"income": 150.5})
     with pytest.warns(ReadingWarning, match="'area': .* some look like codes"):
-        assert schema.cells({"area": "02101"}) == 2101
+        assert schema.cells({"area": "02101"})[0] == 2101
 
 
 def test_live_rows_settle_a_kind_once_they_show_it():
