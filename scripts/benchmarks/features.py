@@ -11,7 +11,7 @@ import pandas as pd
 
 from benchmarks.measuring import Bench, Work, figure
 from manual_tables import table
-from pobe_agents import compare, load_agent, make_agent, run, worst_case
+from pobe_agents import compare, load_agent, make_agent, open_agent, run, worst_case
 from pobe_gym import load_game
 
 GAME = load_game("random(actions=4, outcomes=4, seed=11, kind='deterministic')")
@@ -54,6 +54,13 @@ def _save_and_load(open_decisions: int) -> None:
         load_agent(Path(folder, "agent.pobe"))
 
 
+def _shared_record(rounds: int) -> None:
+    with TemporaryDirectory() as folder, open_agent(Path(folder, "agent.db"), AGENT, GAME) as agent:
+        for now in range(rounds):
+            decision = agent.decide()
+            agent.learn(decision.id, int(_SIGNALS[decision.action, now % 7 % GAME.n_outcomes]))
+
+
 def _compare(horizon: int, seeds: int = 1, opponent: str = "stationary", **more: Any) -> None:
     compare(
         [GAME], [AGENT], [opponent], horizon=horizon, seeds=seeds, jobs=1, progress=False, **more
@@ -73,7 +80,13 @@ FEATURES = [
     Feature("`decide` and `learn`, a fiftieth of the decisions open", _decide_and_learn, 3000),
     Feature("`warm_start` from a DataFrame", _warm_start, 5000, "rows"),
     Feature("`decide`, then `save` and `load_agent`", _save_and_load, 2000, "open decisions"),
+    Feature("`decide` and `learn` through `open_agent`", _shared_record, 300),
     Feature("`run(delay=300)`", partial(run, GAME, AGENT, "stationary", delay=300), 10**5),
+    Feature(
+        "`run` with one signal 300 to 600 rounds late",
+        partial(run, GAME, AGENT, "stationary", delay={GAME.signal_names[0]: [300, 600]}),
+        10**5,
+    ),
     Feature("`run(batch=500)`", partial(run, GAME, AGENT, "stationary", batch=500), 10**5),
     Feature("`compare(delay=300)`", partial(_compare, delay=300), 10**5),
     *(
