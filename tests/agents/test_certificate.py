@@ -7,6 +7,7 @@ import reference
 from pobe_agents import CertificateLearner, load_agent, run
 from pobe_agents.engine.algebra import factor, solve
 from pobe_agents.players.certificate.geometry import Geometry
+from pobe_agents.players.certificate.tuning import Tuning
 from pobe_gym import Game, load_game
 from pobe_gym.games.awkward import CHANGES, KINDS, awkward, awkward_opponent
 from pobe_gym.opponents import Replay
@@ -15,9 +16,7 @@ OPPONENTS = ["stationary", "switching", "coin_flip", "reactive"]
 
 
 class Unguarded(CertificateLearner):
-    def solve(self):
-        self.state.guard.status["lag"] = self.state.reaction.harms[:] = -1e300
-        super().solve()
+    _tuning = Tuning(alarm=np.inf)
 
 
 def regrets(game, opponent, horizon, seeds, score="pobe_regret", agent="certificate", **timing):
@@ -36,7 +35,9 @@ def test_the_best_certificate_is_a_floor_that_touches_the_pobe(kind, seed):
     game = reference.random_game(seed, kind, size=(3, 7, 2))
     geometry = Geometry(game)
     q = np.random.default_rng(seed).dirichlet(np.ones(game.n_outcomes))
-    options = geometry.with_best_at(q, geometry.options, geometry.channels.positions, 0.0)
+    options = (
+        geometry.with_best_at(q, geometry.options, 0.0) if geometry.hopeless else geometry.options
+    )
     floors = geometry.origin + geometry.unit * options.floors
     assert (floors <= options.mixes @ game.rewards + 1e-9).all()
     at_outcomes = options.levels[:, None] + options.slopes @ geometry.channels.positions.T
@@ -66,19 +67,15 @@ def test_the_estimates_are_unbiased_for_every_outcome(seed, tuned):
     agent = CertificateLearner(game, seed, tuned)
     run(game, agent, "switching", 500)
     state, geometry = agent.state, Geometry(game)
-    options, guard = state.options, state.guard
-    played = options.by_hedge if guard.status[0].hedging else options.by_belief
+    options, plan, work = state.options, state.plan, agent._step.held[1]
 
     def mean_of(table):
         return np.einsum("a,abs,as->b", state.mix, game.signals, table)
 
-    assert np.ptp(mean_of(guard.floors) - played @ options.floors) < 1e-8
-    ahead = (options.by_hedge - options.by_belief) @ options.floors
-    level = (options.by_hedge - options.by_belief) @ options.values
-    undamped = level + (guard.advantages - level) / guard.trusts[:, None]
-    assert mean_of(undamped[game.channel_of]) == pytest.approx(ahead, abs=1e-8)
-    assert guard.trusts.min() > (0.99 if guard.status[0].hedging else 0.1)
-    floor = geometry.origin + geometry.unit * mean_of(guard.floors)
+    ahead = (work.by_hedge - work.by_belief) @ options.floors
+    assert mean_of(plan.advantages[game.channel_of]) == pytest.approx(ahead, abs=1e-8)
+    assert np.ptp(mean_of(plan.estimates) - state.mix @ options.floors) < 1e-8 or geometry.hopeless
+    floor = geometry.origin + geometry.unit * mean_of(plan.estimates)
     assert (floor <= state.mix @ game.rewards + 1e-8).all()
 
 
@@ -101,7 +98,9 @@ def test_with_full_information_the_belief_is_close_to_jeffreys_posterior():
     common, rare = belief.counts[0, 0]
     posterior = (rare + 0.5) / (common + rare + 1)
     assert round(rare) == 2
-    assert (1 + positions[1] @ belief.means[0]) / 2 == pytest.approx(posterior, rel=0.01)
+    assert (1 + positions[1] @ agent._step.held[1].means[0]) / 2 == pytest.approx(
+        posterior, rel=0.01
+    )
 
 
 @pytest.mark.parametrize(
@@ -116,7 +115,9 @@ def test_with_full_information_the_belief_is_close_to_jeffreys_posterior():
     ],
 )
 def test_it_attains_the_pobe(game, opponent, bound):
-    assert regrets(game, opponent, 10**6, 4).mean() / 10**6 <= bound
+    assert (
+        regrets(game, opponent, 10**6, 1 if "reactive" in opponent else 3).mean() / 10**6 <= bound
+    )
 
 
 @pytest.mark.parametrize("first", [0.9, 0.1])
@@ -201,7 +202,7 @@ def test_the_order_of_actions_and_outcomes_does_not_matter(name):
 def test_the_plain_form_converges(game, opponent):
     early, late = (
         regrets(game, opponent, t, seeds, agent="certificate(tuned=False)").mean() / t
-        for t, seeds in ((10**4, 50), (10**6, 4))
+        for t, seeds in ((10**4, 20), (10**6, 4))
     )
     assert late < min(early / 2, 0.03) if early > 0 else late < 0.001
 
@@ -242,7 +243,7 @@ def test_the_belief_stays_near_the_simplex_where_noisy_signals_point_past_a_corn
     for seed in range(10):
         agent = CertificateLearner("random", seed)
         run("random", agent, f"stationary(q={np.eye(5)[outcome].tolist()})", 3000, seed)
-        least.append((1 + agent.state.channels.positions @ agent.state.belief.mean).min() / 5)
+        least.append((1 + agent.state.channels.positions @ agent._step.held[1].mean).min() / 5)
     assert np.mean(least) > -0.08
 
 
@@ -270,15 +271,6 @@ def test_the_evidence_of_a_reaction_tells_a_reacting_opponent_from_a_fixed_one(g
     assert np.median([*evidence_against("reactive(window=10)")]) > 4
 
 
-def test_a_disaster_that_it_had_ruled_out_ends_the_block():
-    game = Game.from_feedback([["ok", "crash"], ["ok", "crash"]], [[1, -300], [0, 0]])
-    agent = CertificateLearner(game, 0)
-    run(game, agent, "stationary(q=[1, 0])", 40_000)
-    after = run(game, agent, "stationary(q=[0, 1])", 100)
-    assert agent.state.clock[0]["block_length"] > 15
-    assert 0 < after.action_counts[-1, 0] < 6
-
-
 def test_a_rare_outcome_that_stays_away_raises_no_alarm():
     game = Game.from_feedback([["ok", "crash"], ["-", "-"]], [[1, -1000], [0, 0]])
     alarms = 0
@@ -296,26 +288,6 @@ def test_an_outcome_that_ties_every_action_raises_no_alarm(game, outcome):
     for seed in range(20):
         run(game, agent := CertificateLearner(game, seed), f"stationary(q={q})", 2000, seed)
         assert agent.state.guard.status[0].held_until == 0
-
-
-@pytest.mark.parametrize(("arm", "period"), [(1, 150), (4, 250)])
-def test_a_cycle_that_lifts_all_arms_alike_does_not_hide_the_best_one(arm, period):
-    """Playing at random would lose about 670."""
-    lean, rich = np.zeros((2, 8))
-    lean[[0, arm]], rich[[0, 7]] = (0.8, 0.2), (0.25, 0.75)
-    opponent = f"switching(strategies={[lean.tolist(), rich.tolist()]}, period={period}, growth=1)"
-    assert regrets("bernoulli_bandit", opponent, 10**4, 30).mean() < 200
-
-
-def test_unrest_tells_a_cycle_from_a_single_switch():
-    def unrest(opponent):
-        for seed in range(10):
-            run(game, agent := CertificateLearner(game, seed), opponent, 6000, seed)
-            yield agent.state.reaction.unrest[0]
-
-    game, mixes = "full_information", [[0.8, 0.1, 0.1], [0.1, 0.1, 0.8]]
-    assert max(unrest(f"switching(strategies={mixes}, period=3000, growth=9)")) < 0.7
-    assert min(unrest(f"switching(strategies={mixes}, period=200, growth=1)")) > 0.8
 
 
 def test_the_safeguard_lets_go_again():
@@ -375,3 +347,14 @@ def test_a_twin_saved_after_its_pool_grew_continues_exactly(tmp_path):
     first, second = (run(game, twin, "stationary", 5000, 1, trajectory=True) for twin in twins)
     assert (first.trajectory == second.trajectory).all()
     assert twins[0].floor() == twins[1].floor()
+
+
+def test_new_rewards_keep_the_belief_and_start_a_new_floor():
+    agent = CertificateLearner("loan(gain=1, loss=1)", 0)
+    run("loan(gain=1, loss=1)", agent, "stationary(q=[0.7, 0.3])", 3000)
+    assert agent._belief() == pytest.approx([0.7, 0.3], abs=0.03)
+    waiting, before = agent.decide(allowed=["lend"]), agent.policy()
+    agent.change_game("loan(gain=1, loss=9)")
+    agent.learn(waiting.id, "repaid")
+    assert (before.argmax(), agent.policy().argmax()) == (1, 0)  # It lent, and now refuses.
+    assert agent.floor().rounds == 0

@@ -23,7 +23,7 @@ def entered(ledger, payoffs, estimates):
 
 @kernel
 def made_safe(ledger, payoffs, mix, estimates, biases):
-    make_safe(ledger, payoffs, mix, estimates, biases)
+    make_safe(ledger, payoffs, mix, estimates, 0, biases)
 
 
 def earned(history):
@@ -173,3 +173,34 @@ def test_a_very_rare_signal_does_not_round_the_margin_away(rare, stake):
         misses += agent.floor(0.95).lower > earned(history) / 2000
     assert misses <= 0.05 * 60
     assert stake != 1 or agent.floor().lower > 0.25  # The rewards that are certain are 0.
+
+
+@pytest.mark.parametrize("meddling", ["bar", "override"])
+def test_the_floor_holds_when_the_action_taken_is_not_the_one_drawn(meddling):
+    """The first treatment is blind and always fails, so only the second one's signals show it."""
+    game, agent, total = load_game("treatment"), CertificateLearner("treatment", 0), 0.0
+    for _ in range(300):
+        agent.observe(1, int(game.signals[1, 0].argmax()))
+    for _ in range(3000):
+        decision = agent.decide(allowed=[0] if meddling == "bar" else None)
+        agent.learn(decision.id, int(game.signals[0, 1].argmax()), action=0)
+        total += game.rewards[0, 1]
+    assert agent.floor().rounds == 3000
+    assert agent.floor().lower <= total / 3000 + 1e-9
+
+
+def test_the_floor_holds_under_a_budget():
+    game = load_game("audit(budget={'audit': 0.05})")
+    for seed in range(10):
+        agent = CertificateLearner(game, seed)
+        history = run(game, agent, "stationary(q=[0.5, 0.5])", 5000, seed)
+        assert agent.floor().lower <= earned(history) / 5000
+
+
+def test_a_signal_that_is_not_ripe_yet_counts_in_the_floor():
+    agent = CertificateLearner("loan", 0)
+    decisions = [agent.decide(allowed=["lend"]) for _ in range(100)]
+    for decision in decisions[:-61:-1]:
+        agent.learn(decision.id, "repaid")
+    assert len(agent.open_decisions.held()[0]) > 0
+    assert agent.floor().lower == pytest.approx((60 - 3 * 40) / 100)

@@ -15,7 +15,7 @@ def sleeper(arms, states=2, prize=0.5, fine=1.0, hidden=0.0):
 
     Each arm shows its pay. With `hidden`, arm 0 also earns or loses that much on an unseen coin.
     """
-    x, y, coin = np.array([*itertools.product(range(arms), range(states), (0, 1))]).T
+    y, x, coin = np.array([*itertools.product(range(states), range(arms), (0, 1))]).T
     wins = np.vstack([x == np.arange(arms)[:, None], y == 0])
     rewards = 1.0 * wins
     rewards[-1] = np.where(y == 0, prize, -fine)
@@ -34,7 +34,7 @@ def sleeper(arms, states=2, prize=0.5, fine=1.0, hidden=0.0):
     ],
 )
 def test_it_finds_an_arm_that_is_best_in_a_small_region(shape):
-    """Missing it costs 12,500 or more. In the first game `exo` loses about 400."""
+    """Missing it costs 12,500 or more."""
     game, opponent = sleeper(**shape)
     runs = [run(game, "certificate", opponent, 10**5, seed) for seed in range(3)]
     regret = np.mean([history.scores(False)["pseudo_regret"][-1] for history in runs])

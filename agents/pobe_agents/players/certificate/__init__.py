@@ -1,1 +1,1 @@
-"""The certificate learner; docs/certificate.md has the idea, the notation and the proof."""
+"""The certificate learner. docs/certificate.md has the idea, and certificate-proof.md the proof."""

@@ -1,154 +1,36 @@
-"""The certificate learner: its round, its block, and its reviews."""
+"""The certificate learner, as Python sees it."""
 
 import math
 from copy import deepcopy
-from typing import Any, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 
-from pobe_agents.engine.algebra import add_scaled, assign, dot, scale
-from pobe_agents.engine.loop import Arena, play_decisions
+from pobe_agents.engine.cases import new_case
 from pobe_agents.players.base import CompiledAgent
-from pobe_agents.players.certificate import safeguard
-from pobe_agents.players.certificate.belief import (
-    Belief,
-    fit,
-    prior_belief,
-    remember,
-    set_aside,
-    weigh,
-)
-from pobe_agents.players.certificate.choice import Workspace, choose
-from pobe_agents.players.certificate.geometry import Channels, Options, geometry_of
+from pobe_agents.players.certificate import rounds
+from pobe_agents.players.certificate.belief import has_forgotten_most, prior_belief
+from pobe_agents.players.certificate.geometry import Frame, Geometry, geometry_of
 from pobe_agents.players.certificate.ledger import (
     Floor,
-    Ledger,
-    Payoffs,
-    close_decision,
     empty_ledger,
-    make_safe,
-    open_decision,
+    override_decision,
     payoffs_of,
     read_floor,
 )
 from pobe_agents.players.certificate.migrations import upgraded
-from pobe_agents.players.certificate.reaction import HABITS, Reaction, evidence, watch
-from pobe_agents.players.saving import stored_parts
-from pobe_gym import InputError
-from pobe_gym.arrays import Floats, record
-from pobe_gym.compiler import BoundKernel, kernel
+from pobe_agents.players.certificate.reaction import no_reaction
+from pobe_agents.players.certificate.safeguard import idle_safeguard
+from pobe_agents.players.certificate.tuning import Tuning
+from pobe_agents.players.certificate.workspace import empty_plan, empty_workspace
+from pobe_gym import Game, InputError
+from pobe_gym.arrays import Floats, normalised
+from pobe_gym.compiler import BoundKernel
 from pobe_gym.games import GameLike
 from pobe_gym.inputs.checks import as_number, shown
 from pobe_gym.solvers.hull import nearest_mix
 
-_PACE = 0.1  # Times √t: a block's signals, up to t^(1/3), the fastest growth that the proof allows.
-_HASTE = 0.6  # Times that while Hedge plays, as an opponent gains on a mix that stands still,
-_HASTY_SIGNALS = 30_000  # but only this far, since shorter blocks would slow a long run.
-_GROWTH = 0.1  # Times t: the same in a large game, while that is less.
-_WORK = 1e6  # Multiplications in a regression past which a game is large, and its blocks longer.
-_LARGE = 2.0  # The pace, or 1 + its multiplications over _WORK, of such a game.
-_SHOCK = 0.01  # Of its chance under the prior: a signal forecast below this ends the block at once.
-_MEMORIES = 8  # The shortest then spans a few blocks at a million rounds.
-_FEWER_MEMORIES = 4  # In a large game.
-_CHANGED = 0.4  # Of its signals: more than a belief sets aside if it has seen no change.
-
-
-class Ticket(NamedTuple):
-    """What a decision's signal will be scored by."""
-
-    share: Floats  # (1,): the probability of its channel
-    floors: Floats  # (S,): for each signal, the estimate of the floor played
-    advantages: Floats  # (S,): and of Hedge's floor minus the belief's
-    hedged: Floats  # (D + 1,): the slope and the level of Hedge's floor
-
-
-class CertificateState(NamedTuple):
-    """All that the learner knows."""
-
-    mix: Floats  # (A,)
-    clock: Any  # one record
-    block: Floats  # (C, S): counts of the signals not yet learnt from
-    ticket: Ticket
-    channels: Channels
-    options: Options
-    belief: Belief
-    guard: safeguard.Safeguard
-    reaction: Reaction
-    ledger: Ledger
-    payoffs: Payoffs
-
-
-@kernel
-def _commit(state: CertificateState, action: int) -> None:
-    ticket, guard, channel = state.ticket, state.guard, state.channels.of_action[action]
-    ticket.share[0] = guard.shares[channel]
-    assign(ticket.floors, guard.floors[action])
-    assign(ticket.advantages, guard.advantages[channel])
-    assign(ticket.hedged, guard.hedged)
-    open_decision(state.ledger, state.payoffs, action, ticket.floors)
-
-
-@kernel
-def _update(state: CertificateState, action: int, signal: int, reward: float, outcome: int) -> bool:
-    ticket, guard, channel = state.ticket, state.guard, state.channels.of_action[action]
-    score, expected = state.channels.scores[channel, signal], guard.expected[channel]
-    state.block[channel, signal] += 1
-    if ticket.share[0] > 0:  # NaN in a logged round.
-        close_decision(state.ledger, state.payoffs, action, ticket.floors, signal)
-        # A late signal must not be magnified by a share that has shrunk since its decision.
-        status, weight = guard.status[0], min(guard.shares[channel] / ticket.share[0], 1.0)
-        status.advantage += ticket.advantages[signal]
-        status.rounds += weight
-        add_scaled(guard.stale, weight, ticket.hedged)
-        for i in range(len(score)):
-            guard.residual[i] += weight * guard.trusts[channel] * (score[i] - expected[i])
-        watch(state.reaction, state.channels.gains[action], score, expected, status.rounds)
-    clock = state.clock[0]
-    clock.signals += 1
-    is_shock = clock.pace < _LARGE and 1 + dot(score, state.belief.mean) < _SHOCK
-    return bool(is_shock or clock.signals >= clock.block_start + clock.block_length)
-
-
-@kernel
-def _play(state: CertificateState, arena: Arena, start: int, stop: int) -> tuple[int, bool]:
-    return play_decisions(_commit, _update, state, arena, start, stop)
-
-
-def _next_block(state: CertificateState, work: Workspace) -> bool:
-    """Learn from the block that has ended, choose the next mix, and say if a review is due."""
-    clock, channels, options = state.clock[0], state.channels, state.options
-    belief, guard, t, pace = state.belief, state.guard, clock.signals, clock.pace
-    ended = t - clock.block_start
-    signs = evidence(state.reaction, set_aside(belief, clock.block_start), ended, t)
-    safeguard.score_block(guard, options, belief.mean, work.direction)
-    safeguard.judge(guard.status[0], signs)
-    weigh(belief, channels, state.block)
-    remember(belief, state.block, ended, t)
-    fit(belief, channels, work.precisions, work.roots, work.direction)
-    choose(work, belief, channels, options, t)
-    safeguard.propose(guard, channels, options, signs, state.mix)
-    safeguard.tabulate(guard, channels, options, belief.mean, work)
-    make_safe(state.ledger, state.payoffs, state.mix, guard.floors, work.biases)
-    for channel in range(len(state.block)):
-        scale(state.block[channel], 0.0)
-    rate = _PACE * pace**2 * (_HASTE if guard.status[0].hedging and t < _HASTY_SIGNALS else 1.0)
-    length = min(clock.growth * t, rate * math.sqrt(t), pace * t ** (1 / 3))
-    clock.block_start, clock.block_length = t, 1 + int(length)
-    return bool(t >= clock.review)
-
-
-def _workspace(state: CertificateState) -> Workspace:
-    (memories, size), options = state.belief.means.shape, len(state.options.levels)
-    return Workspace(
-        roots=np.zeros((memories, size, size)),
-        precisions=np.zeros(state.block.shape),
-        direction=np.zeros(size),
-        information=np.zeros(len(state.mix)),
-        threats=np.zeros(options),
-        sharpness=np.zeros(options),
-        biases=np.zeros(state.payoffs.rewards.shape[1]),
-        doubters=np.zeros(options, dtype=np.int64),
-    )
+_LARGE = 1e6  # Multiplications in a regression past which a game is large, and its blocks longer.
 
 
 class CertificateLearner(CompiledAgent):
@@ -161,41 +43,22 @@ class CertificateLearner(CompiledAgent):
     """
 
     source = "this project; the rate is known from Kwon and Perchet (2017)"
-    guarantee = "POBE regret of order T^(2/3), up to logarithms, in any game against any opponent"
+    guarantee = (
+        "POBE regret of order T^(2/3), up to logarithms, in any game against any opponent; "
+        "√T where every two actions' own signals compare them"
+    )
     growing = ("options",)
-    commit, update, play = _commit, _update, _play
-    _step: BoundKernel | None = None
+    derived = ("mix", "ticket", "plan", "channels", "payoffs")
+    commit, update, play = rounds.commit, rounds.update, rounds.play
+    _tuning: ClassVar[Tuning] = Tuning()
+    _step: BoundKernel
 
     def __init__(self, game: GameLike, seed: int | None = None, tuned: bool = True) -> None:
         super().__init__(game, seed)
         if not isinstance(tuned, bool):
             raise InputError(f"tuned must be True or False, not {shown(tuned)}")
-        self._geometry = geometry = geometry_of(self.game)
-        count, signals, size = geometry.channels.slopes.shape
-        options = deepcopy(geometry.options)
-        work = (count * signals + len(options.levels)) * size**2 / _WORK
-        memories = _MEMORIES if work < 1 else _FEWER_MEMORIES
-        self.state = CertificateState(
-            mix=np.zeros(self.game.n_actions),
-            clock=record(
-                signals=0,
-                block_start=0,
-                block_length=0,
-                review=8.0 if size else np.inf,  # With nothing to see, the first pool is complete.
-                pace=1 + work,
-                growth=min(_GROWTH + work / 2e4, 1.0),
-            ),
-            block=np.zeros((count, signals)),
-            ticket=Ticket._make(map(np.zeros, (1, signals, signals, size + 1))),
-            channels=deepcopy(geometry.channels),
-            options=options,
-            belief=prior_belief(geometry.channels, memories, self.action_rng.spawn(1)[0]),
-            guard=safeguard.idle_safeguard(self.game.n_actions, count, signals, size, tuned=tuned),
-            reaction=Reaction._make(map(np.zeros, [(HABITS, size), *[HABITS - 1] * 3, 1])),
-            ledger=empty_ledger(),
-            payoffs=payoffs_of(self.game, geometry.origin, geometry.unit),
-        )
-        self.solve()
+        self._tuned = tuned
+        self._start(geometry_of(self.game))
 
     @property
     def form(self) -> str:
@@ -204,11 +67,10 @@ class CertificateLearner(CompiledAgent):
         It follows its belief as "stationary", or as "drifting" while it discounts its past.
         The form is "hedge" while the safeguard plays, and "plain" if `tuned=False`.
         """
-        status = self.state.guard.status[0]
-        if status.hedging:
-            return "plain" if status.held_until == np.inf else "hedge"
-        lost = set_aside(self.state.belief, self.state.clock[0].block_start)
-        return "drifting" if lost > _CHANGED else "stationary"
+        with self._lock:
+            if self.state.guard.status[0].hedging:
+                return "hedge" if self._tuned else "plain"
+            return "drifting" if has_forgotten_most(self.state.belief) else "stationary"
 
     def floor(self, confidence: float = 0.95) -> Floor:
         """The average reward that its decisions have provably earned, from their signals alone.
@@ -219,34 +81,116 @@ class CertificateLearner(CompiledAgent):
         once, against any opponent that does not see the current action.
         """
         confidence = as_number(confidence, "confidence", 0, 1 - 1e-15)
-        if not self.state.ledger.sums[0].decisions:
+        with self._lock:
+            ledger, payoffs = deepcopy(self.state.ledger), self.state.payoffs
+            ids, signals = self.open_decisions.held()
+            if len(ids):  # They are not ripe for learning, but the floor needs no fair sample.
+                actions, tickets = self.open_decisions.details(ids)
+                estimates = tickets[:, 1 : 1 + self.game.n_signals].copy()
+                rounds.close_held(ledger, payoffs, actions, estimates, signals)
+        if not ledger.sums[0].decisions:
             return Floor(self.game.reward_floor, self.game.reward_floor, 0)
-        return read_floor(self.state.ledger, self.state.payoffs, confidence)
-
-    def restore(self, stored: dict[str, Any], version: int) -> dict[str, Any]:
-        return upgraded(stored, version, dict(stored_parts(self)))
+        return read_floor(ledger, payoffs, confidence)
 
     def solve(self) -> None:
-        """End a block, and now and then review the pool."""
-        if self._step is None or self._step.held[0] is not self.state:
-            self._step = BoundKernel(_next_block, self.state, _workspace(self.state))
-        if self._step.call():
+        """End a step. In a hopeless game, review the pool now and then."""
+        if self._step.call(True) and self._geometry.hopeless:
             self._review()
 
+    def extras(self) -> dict[str, Any]:
+        return {f"frame/{name}": part for name, part in self._geometry.frame._asdict().items()}
+
+    def restore(self, stored: dict[str, Any], version: int) -> dict[str, Any]:
+        stored = upgraded(stored, version, self.state)
+        origin, unit, positions = (stored[f"frame/{name}"] for name in Frame._fields)
+        frame = Frame(float(origin), float(unit), np.array(positions, dtype=float))
+        if not all(map(np.array_equal, frame, self._geometry.frame)):
+            self._start(Geometry(self.game, frame))
+        return stored
+
+    def restored(self) -> None:
+        self._replan()
+
+    def _start(self, geometry: Geometry) -> None:
+        """Begin with no evidence. A large game gets fewer memories and longer blocks."""
+        self._geometry, channels = geometry, deepcopy(geometry.channels)
+        count, signals, size = channels.slopes.shape
+        work = (count * signals + len(geometry.options.levels)) * size**2 / _LARGE
+        power = 2 / 3 if geometry.hopeless else 1 / 2  # A review needs all of z to be measured.
+        self._pace = rounds.Pace((1 + work) ** 2, min(0.1 + work / 2e4, 1.0), power)
+        self.state = rounds.CertificateState(
+            clock=rounds.new_clock(),
+            block=np.zeros((count, signals)),
+            belief=prior_belief(channels, 7 if work < 1 else 4, self.action_rng.spawn(1)[0]),
+            options=deepcopy(geometry.options),
+            guard=idle_safeguard(size, tuned=self._tuned),
+            reaction=no_reaction(size),
+            ledger=empty_ledger(),
+            mix=np.zeros(self.game.n_actions),
+            case=new_case(self.game),
+            ticket=rounds.Ticket._make(map(np.zeros, (1, signals, signals, size + 1))),
+            plan=empty_plan(channels),
+            channels=channels,
+            payoffs=payoffs_of(self.game, geometry.origin, geometry.unit),
+        )
+        self._state.guard.status["share"] = self._tuning.least_share if self._tuned else 1.0
+        self._replan()
+
+    def _replan(self) -> None:
+        """Work the plan out afresh, for a state whose evidence has been replaced."""
+        state, geometry = self._state, self._geometry
+        if geometry.hopeless and not np.array_equal(
+            state.options.in_pool, geometry.options.in_pool
+        ):
+            state.channels.design[:] = geometry.design(state.options)
+        elif not geometry.hopeless:
+            state.options.in_pool[:] = geometry.options.in_pool  # An old file's may lack an action.
+        sizes = len(state.belief.weights), len(state.options.levels), self.game.n_outcomes
+        work = empty_workspace(state.channels, *sizes)
+        self._step = BoundKernel(rounds.next_step, state, work, self._tuning, self._pace)
+        self._step.call(False)
+
     def _review(self) -> None:
-        """Add to the pool the best certificates at the belief and at the run's average."""
-        state, geometry = self.state, self._geometry
-        clock, guard, positions = state.clock[0], state.guard, state.channels.positions
-        options, t, rounds = state.options, int(clock.signals), guard.status[0].judged
-        for z in (state.belief.mean, guard.total / max(rounds, 1)):
-            heights = options.levels + options.slopes @ z
-            if geometry.hopeless or not options.in_pool[heights.argmax()]:
-                q = nearest_mix(positions.T, z)
-                q += (q.mean() - q) / t
-                options = geometry.with_best_at(q, options, positions, 0.02 / math.sqrt(t))
+        """Add to the pool the best certificates at the belief's mean and at the run's average."""
+        state, work = self._state, self._step.held[1]
+        clock, guard, options = state.clock[0], state.guard, state.options
+        t, judged = int(clock.signals), guard.status[0].judged
+        for z in (work.mean, guard.total / max(judged, 1)) if work.mean.size else ():
+            q = nearest_mix(state.channels.positions.T, z)
+            options = self._geometry.with_best_at(
+                q + (q.mean() - q) / t, options, 0.02 / math.sqrt(t)
+            )
         grew = options is not state.options
-        if grew:
-            options.scores[:] = rounds * options.levels + options.slopes @ guard.total
-            self.state = state._replace(options=options)
-            state.channels.design[:] = geometry.design(state.channels, options)
         clock.review = t + 8 + min(t // (16 if grew else 3), int(10 * t ** (2 / 3)))
+        if grew:
+            new = slice(len(state.options.scores), None)
+            options.scores[new] = judged * options.levels[new] + options.slopes[new] @ guard.total
+            self.state = state._replace(options=options)
+            self._replan()
+
+    def _belief(self) -> Floats:
+        """A mix of outcomes (B,) that fits the belief. The signals may leave others open."""
+        mean, q = self._step.held[1].mean, np.zeros(self.game.n_outcomes)
+        q[self._geometry.kept] = (
+            nearest_mix(self._state.channels.positions.T, mean) if mean.size else 1
+        )
+        return normalised(q)
+
+    def _override(self, number: int, old: int, new: int, ticket: Floats) -> None:
+        if not np.isnan(ticket[1]):
+            override_decision(self._state.ledger, self._state.payoffs, old, new)
+        ticket[:] = np.nan
+
+    def _change_rewards(self, old: Game) -> None:
+        """Keep the belief. The safeguard and the floor were about the old rewards, so they go."""
+        before = self._state
+        self._start(geometry_of(self.game))
+        for part in ("counts", "weights"):  # The new rewards may allow fewer or more memories.
+            kept, learnt = getattr(self._state.belief, part), getattr(before.belief, part)
+            kept[: len(learnt)] = learnt[: len(kept)]
+        self._state.belief.weights[0] += 1 - self._state.belief.weights.sum()
+        self._state.block[:], self._state.clock[:] = before.block, before.clock
+        self._state.clock["review"] = 0
+        width = sum(map(len, self.ticket))
+        self.open_decisions.change_tickets(lambda tickets: np.full((len(tickets), width), np.nan))
+        self._replan()

@@ -81,12 +81,13 @@ def payoffs_of(game: Game, origin: float, unit: float) -> Payoffs:
 
 @subroutine
 def make_safe(
-    ledger: Ledger, payoffs: Payoffs, mix: Floats, estimates: Floats, biases: Floats
+    ledger: Ledger, payoffs: Payoffs, mix: Floats, estimates: Floats, t: int, biases: Floats
 ) -> None:
     """Make any `estimates` (A, S) of the reward valid for decisions that are drawn from `mix`.
 
-    It raises the row of an action whose estimates fall too deep. It then shifts all rows so that
-    their mean is at most the mix's reward at every outcome. `biases` (B,) is room to work in.
+    It raises the row of an action whose estimates fall too deep for round t. It then shifts all
+    rows so that their mean is at most the mix's reward at every outcome. `biases` (B,) is room to
+    work in.
     """
     sums, fall, shift = ledger.sums[0], 0.0, -np.inf
     scale(biases, 0.0)
@@ -96,7 +97,7 @@ def make_safe(
             rise = 0.0
             for signal in range(len(row)):
                 if least[signal] <= most[signal]:
-                    rise = max(rise, -row[signal] - _DEPTH - sums.decisions / _DEPTH)
+                    rise = max(rise, -row[signal] - _DEPTH - t / _DEPTH)
             add_scaled(biases, -mix[action], payoffs.rewards[action])
             for signal in range(len(row)):
                 row[signal] += rise
@@ -156,6 +157,17 @@ def _count_unanswered(
     sums.estimate += sign * estimate
     sums.certain += sign * least
     sums.squares += sign * max(most - estimate, estimate - least) ** 2
+
+
+def override_decision(ledger: Ledger, payoffs: Payoffs, drawn: int, taken: int) -> None:
+    """Allow for an open decision in whose place another action was taken. It must stay open.
+
+    Whoever overrode it had seen the draw, so dropping it from the sums would bias them. It stays
+    at its worst, less the most that the change of action can have cost.
+    """
+    least, sums = payoffs.least.min(axis=1), ledger.sums[0]
+    sums.estimate += least[taken] - payoffs.most[drawn].max()
+    sums.certain += least[taken] - least[drawn]
 
 
 def read_floor(ledger: Ledger, payoffs: Payoffs, confidence: float) -> Floor:

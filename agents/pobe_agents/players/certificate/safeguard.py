@@ -1,4 +1,8 @@
-"""Hedge on importance-weighted estimates, and the rule that hands it the play and takes it back."""
+"""Hedge on importance-weighted estimates, and the rule that gives it its share of the play.
+
+A signal estimates its round's z by m + M⁻¹(score − expected), where m is the belief's mean.
+Hedge's rate is that of AdaHedge (de Rooij, van Erven, Grünwald and Koolen 2014).
+"""
 
 import math
 from typing import Any, NamedTuple
@@ -18,196 +22,177 @@ from pobe_agents.engine.algebra import (
     whiten,
 )
 from pobe_agents.players.certificate.geometry import Channels, Options
-from pobe_agents.players.certificate.reaction import Signs
-from pobe_gym.arrays import Floats, Ints, record
-from pobe_gym.compiler import subroutine
+from pobe_agents.players.certificate.tuning import Tuning
+from pobe_agents.players.certificate.workspace import Plan, Workspace
+from pobe_gym.arrays import Floats, record
+from pobe_gym.compiler import subkernel, subroutine
 
-_BELIEF_EXPLORATION = 0.034  # Times the design and t^(−1/3): the least that the belief explores,
-_HEDGE_EXPLORATION = 0.33  # and that Hedge does.
-_RESPONSE = 0.4  # Between those two, the belief explores at this part of its lag per round.
-_DAMPING = 1.2  # Times the design and t^(−2/3): the share at which a signal counts for a half.
-_HEDGE_RATE = 0.5  # Over the mixability gaps. It is low: following a clear leader is not its job.
-_FORESIGHT = 12.0  # Times t^(1/3): the rounds of the forecast that Hedge counts in, without unrest.
-_BONUS = 0.6  # For an option that Hedge seldom measures, so that early bad luck does not last.
-_ALARM = 2.8  # The lag, in standard errors, at which Hedge takes over.
-_REACTION = 3.2  # The same for a reaction, which a fixed mix of outcomes seldom takes so far.
-_LEAD = 1.5  # A belief that is this far ahead plays on all the same, as when it follows a cycle.
-_SUSPICION = 2.0  # From this level, a reaction is looked into, and Hedge does not let go.
-_RELEASE = 3.2  # The belief's recovery, in standard errors, at which Hedge lets go,
-_HOLD = 3.0  # once t has grown by this factor. That bounds the number of hand-overs.
-_FIRST_SQUARES = 20.0  # So that a few rounds can neither raise the alarm,
-_FIRST_RECOVERY_SQUARES = 4.0  # nor end it.
+_FIRST_SQUARES = 10.0  # So that a few rounds cannot raise the alarm.
 
 
 class Safeguard(NamedTuple):
-    """The view of the run that no opponent can bias by much.
-
-    A signal estimates its round's z by m + trust·M⁻¹(score − expected), with m the belief's mean.
-    """
+    """The view of the run that no opponent can bias. A step is the time between two updates."""
 
     status: Any  # one record: see `idle_safeguard`
-    total: Floats  # (D,): the estimated sum of z over the past
-    residual: Floats  # (D,): the block's sum of trust·(score − expected)
-    expected: Floats  # (C, D): each channel's mean score at m
-    shares: Floats  # (C,): its probability in this block
-    trusts: Floats  # (C,): below 1 where that is tiny, so that no one signal swamps the rest
-    root: Floats  # (D, D): Cholesky factor of M = Σ shares·slopes²/centres
-    floors: Floats  # (A, S): for each signal, the estimate of the floor played, at full trust
-    advantages: Floats  # (C, S): and of Hedge's floor minus the belief's
-    hedged: Floats  # (D + 1,): the slope and the level of Hedge's floor
-    stale: Floats  # (D + 1,): the block's sum of those, as they were at each signal's decision
+    total: Floats  # (D,): the estimated sum of z over the past steps
+    residual: Floats  # (D,): this step's sum of score − expected
+    stale: Floats  # (D + 1,): this step's sum of `plan.hedged`, as it was at each decision
 
 
-def idle_safeguard(
-    actions: int, channels: int, signals: int, size: int, *, tuned: bool
-) -> Safeguard:
+def idle_safeguard(size: int, *, tuned: bool) -> Safeguard:
     """The safeguard before any round. Unless `tuned`, Hedge plays and never lets go."""
     status = record(
         rounds=0.0,  # whose signals have come
         judged=0.0,  # those of them that `total` sums over
-        mixability=0.0,  # the sum of Hedge's mixability gaps
-        advantage=0.0,  # Hedge's estimated gain on the belief in this block
-        lag=0.0,  # the sum of those since the belief took the play
-        squares=_FIRST_SQUARES,  # of them all
+        mixability=0.0,  # the sum of Hedge's mixability gaps, bonuses included
+        advantage=0.0,  # Hedge's estimated gain on the belief in this step
+        squares=_FIRST_SQUARES,  # of those gains
+        lag=0.0,  # see `judge`
         hedging=not tuned,
-        recovery=0.0,  # while Hedge plays: the belief's gain on it since their widest gap
-        recovery_squares=0.0,
         held_until=0.0 if tuned else np.inf,
+        share=0.0,  # Hedge's share of the play
     )
-    (summed, residual), (shares, trusts) = np.zeros((2, size)), np.zeros((2, channels))
-    expected, tables = (
-        np.zeros((channels, size)),
-        (np.zeros((n, signals)) for n in (actions, channels)),
-    )
-    parts = summed, residual, expected, shares, trusts, np.eye(size)
-    return Safeguard._make((status, *parts, *tables, *np.zeros((2, size + 1))))
+    return Safeguard(status, np.zeros(size), np.zeros(size), np.zeros(size + 1))
+
+
+@subkernel
+def regret_bound(status: Any, power: float) -> float:
+    """ℓ, the order of the regret so far, which sets the exploration and the bonus.
+
+    It grows as √t where the estimates are sharp, and as t^(2/3) at worst. So Hedge explores only as
+    much as the game and the opponent demand. It is at least t^power.
+    """
+    return float((status.judged + 1) ** power + status.mixability + math.sqrt(status.squares))
 
 
 @subroutine
-def score_block(guard: Safeguard, options: Options, mean: Floats, spare: Floats) -> None:
-    """Add the block's estimates to the scores and its mixability gap to AdaHedge's sum.
-
-    The gap is that of Hedge's weights when the decisions were made, so late signals slow it down.
-    """
-    status, block_sum = guard.status[0], guard.residual
+def score_step(
+    guard: Safeguard, options: Options, plan: Plan, work: Workspace, bound: float, tuning: Tuning
+) -> None:
+    """Add the step's estimates and bonuses to the scores, and its mixability gap to their sum."""
+    status, summed = guard.status[0], guard.residual
     rounds, status.judged = status.rounds - status.judged, status.rounds
-    solve(guard.root, block_sum)
-    add_scaled(block_sum, rounds, mean)
-    add_scaled(guard.total, 1.0, block_sum)
-    for k in range(len(options.scores) if status.hedging else 0):
-        subtract(options.slopes[k], guard.hedged[:-1], spare)
-        variance, t = whiten(guard.root, spare), status.rounds + 1
-        options.scores[k] += _BONUS * rounds * min(variance / t ** (2 / 3), (variance / t) ** 0.5)
-    gain = guard.stale[-1] + dot(block_sum, guard.stale) / (rounds + 1e-300)
-    gap = -gain - _hedge(options, status.mixability, 0.0)
+    solve(work.root, summed)
+    add_scaled(summed, rounds, work.mean)
+    add_scaled(guard.total, 1.0, summed)
+    if not tuning.heeds_delay:
+        scale(guard.stale, 0.0)
+        add_scaled(guard.stale, rounds, plan.hedged)
+    gain = guard.stale[-1] + dot(summed, guard.stale) / (rounds + 1e-300)
+    temperature, bonus = status.mixability / tuning.rate, tuning.bonus * status.share / bound
+    before = _hedge(options, temperature, work.by_hedge)
     for k in range(len(options.scores)):
-        options.scores[k] += rounds * options.levels[k] + dot(options.slopes[k], block_sum)
-    status.mixability += max(gap + _hedge(options, status.mixability, 0.0), 0.0)
-    scale(block_sum, 0.0)
+        options.scores[k] += rounds * options.levels[k] + dot(options.slopes[k], summed)
+        if options.in_pool[k]:
+            subtract(options.slopes[k], plan.hedged, work.direction)
+            options.scores[k] += bonus * rounds * whiten(work.root, work.direction)
+    status.mixability += max(_hedge(options, temperature, work.by_hedge) - before - gain, 0.0)
+    scale(summed, 0.0)
     scale(guard.stale, 0.0)
 
 
-@subroutine
-def judge(status: Any, signs: Signs) -> None:
-    """Decide who plays the next block. Unrest lowers the alarm, and a reaction does so fully."""
+@subkernel
+def judge(status: Any, reaction: float, tuning: Tuning) -> None:
+    """Set Hedge's share of the next step, from the evidence against the belief.
+
+    While the belief leads, the lag is what Hedge alone would have earned more than was earned.
+    While Hedge plays, it is minus what the belief would have gained since their widest gap. Hedge
+    keeps the play until t has doubled, which bounds the number of hand-overs.
+    """
     advantage, status.advantage = status.advantage, 0.0
     status.squares += advantage**2
     if status.hedging:
-        status.recovery = max(status.recovery - advantage, 0.0)
-        status.recovery_squares = (status.recovery_squares + advantage**2) * (status.recovery > 0)
-        noise = math.sqrt(_FIRST_RECOVERY_SQUARES + status.recovery_squares)
-        is_free = status.rounds > status.held_until and signs.reaction < _SUSPICION
-        if is_free and status.recovery > _RELEASE * noise:
-            status.hedging, status.lag = False, 0.0
+        status.lag = min(status.lag + advantage, 0.0)
     else:
-        status.lag += advantage
-        alarm = _ALARM - (_ALARM + _LEAD) * (signs.unrest if signs.reaction < _REACTION else 1.0)
-        if status.lag > alarm * math.sqrt(status.squares):
-            status.hedging, status.held_until = True, _HOLD * status.rounds
-            status.recovery = status.recovery_squares = 0.0
+        status.lag += (1 - status.share) * advantage
+    evidence = status.lag / math.sqrt(status.squares) + max(reaction - tuning.suspicion, 0.0)
+    is_cleared = evidence < -tuning.release and status.rounds > status.held_until
+    if is_cleared if status.hedging else evidence > tuning.alarm:
+        status.hedging, status.held_until = not status.hedging, 2 * status.rounds
+        status.lag = evidence = 0.0
+    growth = (tuning.most_share / tuning.least_share) ** (max(evidence, 0.0) / tuning.alarm)
+    status.share = 1.0 if status.hedging else tuning.least_share * growth
 
 
 @subroutine
-def _hedge(options: Options, mixability: float, foresight: float) -> float:
-    """Set `by_hedge` to exponential weights on the pool's scores; return their soft maximum."""
-    weights, temperature, best = options.by_hedge, mixability / _HEDGE_RATE + 1e-100, -np.inf
+def propose(
+    status: Any,
+    channels: Channels,
+    options: Options,
+    plan: Plan,
+    work: Workspace,
+    bound: float,
+    tuning: Tuning,
+) -> None:
+    """Set `work.by_hedge`, and mix it with `work.by_belief` into `work.played`. Both explore."""
+    by_hedge, played, share = work.by_hedge, work.played, status.share
+    _hedge(options, status.mixability / tuning.rate, by_hedge)
+    combine(by_hedge, options.slopes, plan.hedged[:-1])
+    plan.hedged[-1] = dot(by_hedge, options.levels)
+    rate, mix = min(bound / (status.judged + 1), 1.0), work.per_action
+    _explore(by_hedge, tuning.exploration * rate, channels, options.mixes, mix, plan.shares)
+    for k in range(len(played)):
+        played[k] = share * by_hedge[k] + (1 - share) * work.by_belief[k]
+    _explore(played, tuning.least_exploration * rate, channels, options.mixes, mix, plan.shares)
+
+
+@subroutine
+def tabulate(
+    channels: Channels, options: Options, plan: Plan, work: Workspace, mix: Floats
+) -> None:
+    """Set `mix` from `work.played`, and work out what each signal would then estimate."""
+    centres, table, weights = channels.centres, work.per_signal, work.played
+    combine(weights, options.mixes, mix)
+    _share_out(mix, channels, plan.shares)
+    for c in range(len(centres)):
+        scale(plan.expected[c], 0.0)
+        for s in range(centres.shape[1]):
+            table[c, s] = plan.shares[c] / centres[c, s] if centres[c, s] else 0.0
+            shift = dot(channels.slopes[c, s], work.mean)
+            add_scaled(plan.expected[c], shift, channels.scores[c, s])
+    factor(table, channels.slopes, 0.0, work.root)
+    for out in (table, plan.advantages):  # First the floor played, then the advantage.
+        value, slope = dot(weights, work.values), work.direction
+        combine(weights, options.slopes, slope)
+        solve(work.root, slope)
+        for c in range(len(centres)):
+            level = value - dot(plan.expected[c], slope)
+            for s in range(centres.shape[1]):
+                out[c, s] = level + dot(channels.scores[c, s], slope)
+        subtract(work.by_hedge, work.by_belief, weights)
+    for action in range(len(mix)):
+        assign(plan.estimates[action], table[channels.of_action[action]])
+
+
+@subroutine
+def _hedge(options: Options, temperature: float, weights: Floats) -> float:
+    """Set exponential weights on the pool's scores, and return the scores' soft maximum."""
+    best, whole, temperature = -np.inf, 0.0, temperature + 1e-100
     for k in range(len(weights)):
-        hope = options.scores[k] + foresight * options.values[k]
-        weights[k] = hope if options.in_pool[k] else -np.inf
+        weights[k] = options.scores[k] if options.in_pool[k] else -np.inf
         best = max(best, weights[k])
     for k in range(len(weights)):
         weights[k] = math.exp((weights[k] - best) / temperature)
-    whole = total(weights)
+        whole += weights[k]
     scale(weights, 1 / whole)
     return best + temperature * math.log(whole)
 
 
 @subroutine
-def propose(
-    guard: Safeguard, channels: Channels, options: Options, signs: Signs, mix: Floats
+def _explore(
+    weights: Floats, rate: float, channels: Channels, mixes: Floats, mix: Floats, shares: Floats
 ) -> None:
-    """Top Hedge's and the belief's weights up to their least exploration, and set `mix`."""
-    status, design = guard.status[0], channels.design
-    decay = (status.rounds + 1) ** (-1 / 3)
-    _hedge(options, status.mixability, (1 - signs.unrest) * _FORESIGHT / decay)
-    most = _HEDGE_EXPLORATION * decay
-    wariness = max(signs.reaction - _SUSPICION, signs.unrest)
-    wanted = max(_RESPONSE * status.lag * decay**3, most * wariness)
-    least = max(_BELIEF_EXPLORATION * decay, 0.0 if status.hedging else min(wanted, most))
-    for weights, rate in ((options.by_belief, least), (options.by_hedge, most)):
-        _spread(weights, options.mixes, channels.of_action, mix, guard.shares)
-        for c in range(len(design)):
-            weights[channels.explorers[c]] += max(rate * design[c] - guard.shares[c], 0.0)
-        scale(weights, 1 / total(weights))
-    played = options.by_hedge if status.hedging else options.by_belief
-    _spread(played, options.mixes, channels.of_action, mix, guard.shares)
-    damping = 0.0 if status.hedging else _DAMPING * decay**2
-    for c in range(len(design)):
-        guard.trusts[c] = guard.shares[c] / (guard.shares[c] + damping * design[c] + 1e-300)
-
-
-@subroutine
-def _spread(weights: Floats, mixes: Floats, of_action: Ints, mix: Floats, shares: Floats) -> None:
-    """The mix of actions (A,) and each channel's share (C,) under these weights on the options."""
+    """Top `weights` up until each channel has `rate` times its design. The last two are scratch."""
     combine(weights, mixes, mix)
+    _share_out(mix, channels, shares)
+    for c in range(len(shares)):
+        weights[channels.explorers[c]] += max(rate * channels.design[c] - shares[c], 0.0)
+    scale(weights, 1 / total(weights))
+
+
+@subkernel
+def _share_out(mix: Floats, channels: Channels, shares: Floats) -> None:
+    """Each channel's probability (C,) under a mix of actions (A,)."""
     scale(shares, 0.0)
     for action in range(len(mix)):
-        shares[of_action[action]] += mix[action]
-
-
-@subroutine
-def tabulate(
-    guard: Safeguard, channels: Channels, options: Options, mean: Floats, work: Any
-) -> None:
-    """Factor the new block's M, and work out what each signal would estimate."""
-    centres, scores, slope = channels.centres, channels.scores, work.direction
-    for c in range(len(centres)):
-        scale(guard.expected[c], 0.0)
-        for s in range(centres.shape[1]):
-            work.precisions[c, s] = guard.shares[c] / centres[c, s] if centres[c, s] else 0.0
-            add_scaled(guard.expected[c], dot(channels.slopes[c, s], mean), scores[c, s])
-    factor(work.precisions, channels.slopes, 0.0, guard.root)
-    by_hedge, by_belief, values = options.by_hedge, options.by_belief, options.values
-    combine(by_hedge, options.slopes, guard.hedged[:-1])
-    guard.hedged[-1] = dot(by_hedge, options.levels)
-    combine(by_belief, options.slopes, slope)
-    subtract(guard.hedged, slope, slope)
-    lead = dot(by_hedge, values) - dot(by_belief, values)
-    _estimate(guard, scores, lead, slope, True, guard.advantages)
-    played = by_hedge if guard.status[0].hedging else by_belief
-    combine(played, options.slopes, slope)
-    _estimate(guard, scores, dot(played, values), slope, False, work.precisions)
-    for action in range(len(guard.floors)):
-        assign(guard.floors[action], work.precisions[channels.of_action[action]])
-
-
-@subroutine
-def _estimate(
-    guard: Safeguard, scores: Floats, value: float, slope: Floats, damped: bool, out: Floats
-) -> None:
-    """Each signal's estimate (C, S) of a floor with this slope, and this value at m."""
-    solve(guard.root, slope)
-    for c in range(len(out)):
-        trust, usual = guard.trusts[c] if damped else 1.0, dot(guard.expected[c], slope)
-        for s in range(out.shape[1]):
-            out[c, s] = value + trust * (dot(scores[c, s], slope) - usual)
+        shares[channels.of_action[action]] += mix[action]
