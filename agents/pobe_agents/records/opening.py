@@ -1,6 +1,7 @@
 """Open a shared record, or make it."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 from sqlite3 import Connection
 from typing import Any
@@ -50,6 +51,8 @@ def open_agent(
         made = spec.build(kind, game, seed=as_seed(seed), **objects)
     if made is None and not file.is_file():
         raise InputError(f"there is no file {path}; to make it, give an agent and a game too")
+    with suppress(OSError):  # SQLite then says that it cannot open the file.
+        file.parent.mkdir(parents=True, exist_ok=True)
     database = Database(file, as_number(timeout, "timeout", 0, 1e6), sync=sync)
     objects = objects if made is None else given_objects(made)
     record = Record(database, None if agent is None else kind, objects)
