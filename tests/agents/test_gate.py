@@ -123,6 +123,14 @@ def test_refusals_keep_their_place_among_slow_loans():
     assert len(passed) > 2450
 
 
+def test_an_agent_that_weighs_by_probability_loses_refusals_as_it_loses_loans():
+    class Weighing(Recorder):
+        weighs_by_probability = True
+
+    passed = lend(Weighing(lends=0.5), 4000, lambda n, s, rng: 2 if rng.random() < 0.3 else None)
+    assert np.mean(passed[300:, 1] == LEND) == pytest.approx(0.5, abs=0.05)
+
+
 def test_a_straggler_holds_up_nobody_and_still_counts():
     def delay_of(number, signal, rng):
         return 1500 if number == 100 else None if number % 50 == 49 else 5

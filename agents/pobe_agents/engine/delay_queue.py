@@ -9,6 +9,7 @@ from pobe_agents.engine.gate import (
     Gate,
     enter,
     hear,
+    is_thinned_out,
     new_entries,
     new_gate,
     next_ripe,
@@ -70,7 +71,7 @@ def new_queue(
     queue = DelayQueue(longest, timing.batch, rounds, tickets, ticket, clock, NO_POINTER, 0)
     if is_equal:
         return queue, None
-    gate, status = new_gate(game, agent.privileged, room, room), record(seen=0)
+    gate, status = new_gate(game, agent, room, room), record(seen=0)
     rng = generator(seed, Stream.DELAYS)
     arrivals = _Arrivals(rounds, ranges, timing.batch, new_heap(room), gate, status, rng)
     bound = BoundKernel(_through_gate, arrivals)
@@ -150,4 +151,7 @@ def _through_gate(arrivals: _Arrivals, sent: int, _: int, __: float) -> int:
             if gate.entries[slot].signal == NONE:
                 hear(gate, slot, entry.signal, entry.reward, entry.outcome, sent)
         release(gate, sent)
-    return next_ripe(gate)
+    slot = next_ripe(gate)
+    while slot != NONE and is_thinned_out(gate, slot):
+        slot = next_ripe(gate)
+    return slot

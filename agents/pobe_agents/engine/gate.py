@@ -40,6 +40,7 @@ _MOST_KINDS = 16  # The signals of an action that has more share their statistic
 _BINS_PER_OCTAVE, _BINS = 4, 96
 _FEW_OPEN = 2  # So few open decisions are no sign of a slow signal,
 _TOO_MANY_LOST = 0.6  # and such a share of them is not put down to loss.
+_FEW_OVERDUE = 50  # So few may just be slow.
 _PATIENCE, _LEAST_WAIT = 20.0, 200
 
 
@@ -85,7 +86,7 @@ def sure_signals(game: Game, privileged: bool) -> Ints:
     return np.where((gives.sum(axis=1) == 1) & (not privileged), gives.argmax(axis=1), NONE)
 
 
-def new_gate(game: Game, privileged: bool, slots: int, most_held: int) -> Gate:
+def new_gate(game: Game, agent: Any, slots: int, most_held: int) -> Gate:
     """A gate that has seen nothing. Once it holds `most_held` signals, it lets all of them pass."""
     gives = game.signals.any(axis=1)
     possible = np.minimum(gives.sum(axis=1), _MOST_KINDS)
@@ -111,7 +112,7 @@ def new_gate(game: Game, privileged: bool, slots: int, most_held: int) -> Gate:
         entries=new_entries(slots),
         lines=lines,
         ripe=new_heap(slots),
-        sure=sure_signals(game, privileged),
+        sure=sure_signals(game, agent.privileged),
         kind_of=(gives.cumsum(axis=1) - 1) % _MOST_KINDS,
         lateness=Lateness(kinds, np.zeros((*shape, _BINS)), np.zeros((*shape, _BINS))),
         status=record(
@@ -125,6 +126,10 @@ def new_gate(game: Game, privileged: bool, slots: int, most_held: int) -> Gate:
             delivery=NONE,
             longest=float(NONE),  # the longest delay of late, or NONE before any signal
             is_used=False,
+            thins=bool(agent.weighs_by_probability),
+            heard=0,  # of the decisions that need an answer
+            given_up=0,
+            owed=0.0,  # the part of a decision that `is_thinned_out` has yet to drop
         ),
     )
 
@@ -197,7 +202,7 @@ def hear(gate: Gate, slot: int, signal: int, reward: float, outcome: int, now: i
     kind = gate.kind_of[entry.action, signal]
     line.kinds_heard += gate.lateness.kinds[entry.action, kind].total == 0
     _count(gate.lateness, entry.action, kind, max(line.before - entry.id, 0), now - entry.id, now)
-    status.open -= 1
+    status.open, status.heard = status.open - 1, status.heard + 1
     if entry.in_line:
         line.held, status.held = line.held + 1, status.held + 1
     else:
@@ -251,6 +256,23 @@ def next_ripe(gate: Gate) -> int:
 
 
 @subkernel
+def is_thinned_out(gate: Gate, slot: int) -> bool:
+    """Whether a decision that has just passed must be treated as lost, though it needs no answer.
+
+    An estimate that divides by each action's probability is fair only if all actions lose the same
+    share of their signals. So for such an agent, these are dropped as often as others are lost.
+    """
+    status = gate.status[0]
+    lost = status.overdue + status.given_up
+    if not status.thins or lost <= _FEW_OVERDUE or gate.sure[gate.entries[slot].action] == NONE:
+        return False
+    status.owed += lost / (lost + status.heard)
+    is_dropped = status.owed >= 1
+    status.owed -= is_dropped
+    return bool(is_dropped)
+
+
+@subkernel
 def expects_nothing(gate: Gate) -> bool:
     """Whether no answer is still to come that could change the order in which signals pass."""
     line, status = gate.lines[len(gate.sure)], gate.status[0]
@@ -285,6 +307,7 @@ def give_up(gate: Gate, slot: int) -> None:
     if entry.signal == NONE:
         entry.has_passed, status.waiting = True, status.waiting - 1
         status.open, status.overdue = status.open - 1, status.overdue - 1
+        status.given_up += 1
 
 
 @subroutine

@@ -52,6 +52,8 @@ class CompiledAgent(RoundsByHand):
         shares_mix: Whether an opponent may be shown `policy()`. It may not if that mix already
             depends on this round's random draw.
         takes_context: Whether it reads the context. One that does not ignores any that it is given.
+        weighs_by_probability: Whether its estimates divide by each action's probability. If
+            signals get lost, it then loses the same share of those that need no answer.
         takes_stakes: Whether it reads each row's stakes, from `state.case`.
         derived: The fields of `state` that are not saved, because `restored` works them out.
         growing: The fields of `state` that `solve` may replace by longer ones. Each is a named

@@ -27,6 +27,7 @@ class RoundsByHand:
     privileged: bool = False
     needs_outcome: bool = False
     takes_context: bool = False
+    weighs_by_probability: bool = False
     decisions: int
 
     _game: Game
@@ -95,7 +96,7 @@ class RoundsByHand:
 
     @cached_property
     def _book(self) -> OpenDecisions:
-        return OpenDecisions(self._game, self.privileged)
+        return OpenDecisions(self._game, self)
 
     def _bound(self) -> "BoundRule":
         self._rule = self._rule or BoundRule(self)

@@ -50,10 +50,10 @@ class OpenDecisions:
         may_ripen: Whether `ripe` may give anything before the next decision.
     """
 
-    def __init__(self, game: Game, privileged: bool) -> None:
+    def __init__(self, game: Game, agent: Any) -> None:
         self.entries: dict[int, tuple[int, int]] = {}
         self.forgotten, self.is_busy, self.may_ripen = [0] * game.n_actions, False, False
-        self.gate = gating.new_gate(game, privileged, 0, MAX_OPEN_DECISIONS)
+        self.gate = gating.new_gate(game, agent, 0, MAX_OPEN_DECISIONS)
         self.tickets = np.zeros((0, 0))
         self._is_sure: list[bool] = (self.gate.sure != NONE).tolist()
         self._by_action: defaultdict[int, OrderedDict[int, None]] = defaultdict(OrderedDict)
@@ -121,9 +121,9 @@ class OpenDecisions:
         more = True
         while more:
             slot, number, checked, more, self.is_busy = self._bound(ticket()).take(now)
-            if slot != NONE:
-                if number not in self.entries:
-                    self._free.append(slot)
+            if slot != NONE and number not in self.entries:
+                self._free.append(slot)
+            if checked[1] != NONE:
                 yield checked
             now, self.may_ripen = NONE, self.is_busy
 
@@ -307,12 +307,16 @@ def _forget(gate: Gate, slot: int) -> bool:
 def _take(
     gate: Gate, tickets: Floats, ticket: Ticket, now: int
 ) -> tuple[int, int, Round, bool, bool]:
-    """The next ripe slot, its id and round, and whether more are ripe and whether any wait."""
+    """The next ripe slot, its id and round, and whether more are ripe and whether any wait.
+
+    The round's signal is NONE if there is nothing to learn from.
+    """
     if now != NONE:
         gating.release(gate, now)
     slot = gating.next_ripe(gate)
     if slot != NONE:
         unpack(tickets[slot], ticket)
     entry = gate.entries[slot]
-    checked = entry.action, entry.signal, entry.reward, entry.outcome
+    signal = NONE if slot == NONE or gating.is_thinned_out(gate, slot) else entry.signal
+    checked = entry.action, signal, entry.reward, entry.outcome
     return slot, entry.id, checked, gate.ripe[0, 0] > 0, gate.status[0].waiting > 0

@@ -89,8 +89,13 @@ def _range(title: str, values: Any, near: _Neighbours, game: Game) -> tuple[Any,
 
 def _feature_range(entry: str, near: _Neighbours) -> tuple[Any, Any]:
     match entry.partition("."):
-        case ("landmark_slots", _, _) | ("columns", _, "newest_word"):
+        case ("landmark_slots", _, _):
             return 0, near.last("slots")
+        case ("columns", _, "newest_word"):  # Any other slot could close its list into a ring.
+            words = np.flatnonzero(near["slots"]["kind"] == _FEATURE_KINDS["words"])
+            newest = np.zeros(len(near["columns"]), dtype=np.int64)
+            np.maximum.at(newest, near["slots"]["column"][words], words)
+            return newest, newest
         case ("slots", _, "kind"):
             return 0, 6
         case ("slots", _, "column"):
