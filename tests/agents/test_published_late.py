@@ -102,3 +102,17 @@ def test_rex3_plays_alike_by_hand_and_after_saving(tmp_path):
     twins = load_agent(tmp_path / "agent.pobe"), agent
     first, second = (by_hand(game, twin, "reactive", 500, 1, batch=7) for twin in twins)
     assert first == second
+
+
+@pytest.mark.parametrize("name", ["feedexp3", "exo", "bobw", "lms"])
+@pytest.mark.parametrize("reports_refusals", [False, True])
+def test_lost_signals_do_not_tilt_the_estimates_toward_a_blind_action(name, reports_refusals):
+    agent, rng = make_agent(name, "loan(gain=1, loss=4)", 0), np.random.default_rng(0)
+    lent = []
+    for _ in range(400):
+        decisions = [agent.decide() for _ in range(50)]
+        lent += [decision.action for decision in decisions]
+        for place in rng.permutation(50)[:15]:
+            if decisions[place].action or reports_refusals:
+                report(agent, decisions[place], int(rng.random() < 0.03))
+    assert np.mean(lent[10_000:]) > 0.5

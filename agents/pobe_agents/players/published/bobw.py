@@ -127,6 +127,7 @@ class BestOfBothWorlds(ExoAgent):
     requirements = (*ESTIMATOR_REQUIREMENTS, _has_known_class)
     source = "Tsuchiya, Ito and Honda (2023)"
     guarantee = "with tuned=False on easy games: a power of ln T if stationary, else √T times one"
+    weighs_by_probability = True
     commit, update, play = commit, _update, _play
 
     def __init__(

@@ -55,6 +55,7 @@ class ExplorationByOptimisation(ExoAgent):
     requirements = ESTIMATOR_REQUIREMENTS
     source = "Lattimore and Szepesvári (2020)"
     guarantee = "with tuned=False, against any fixed sequence: √T if easy, and T^(2/3) if hard"
+    weighs_by_probability = True
     commit, update, play = commit, _update, _play
 
     def __init__(

@@ -97,6 +97,7 @@ class Exp3(CompiledAgent):
     source = "Auer, Cesa-Bianchi, Freund and Schapire (2002)"
     guarantee = "regret of at most 2√(AT ln A) against any fixed sequence of outcomes"
     requirements = (one_table,)
+    weighs_by_probability = True
     commit, update, play = open_round, _update, _play
 
     def __init__(self, game: GameLike, seed: int | None = None, rate: float = 1) -> None:

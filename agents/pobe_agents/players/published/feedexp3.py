@@ -71,6 +71,7 @@ class FeedExp3(ObservableGameAgent):
     requirements = ESTIMATOR_REQUIREMENTS
     source = "Piccolboni and Schindelhauer (2001), tuned by Cesa-Bianchi, Lugosi and Stoltz (2006)"
     guarantee = "regret of order T^(2/3) against any fixed sequence of outcomes"
+    weighs_by_probability = True
     commit, update, play = open_round, _update, _play
 
     def __init__(

@@ -118,6 +118,7 @@ class LugosiMannorStoltz(CompiledAgent):
         one_table,
         Limit("steps in a projection of the signals", _projection_work, 5 * 10**9),
     )
+    weighs_by_probability = True
     commit, update, play = open_round, _update, _play
 
     def __init__(

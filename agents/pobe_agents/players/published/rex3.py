@@ -91,6 +91,7 @@ class Rex3(CompiledAgent):
     guarantee = "regret of order √(KT ln K) against any fixed sequence of outcomes"
     fits = "games of duels"
     requirements = (find_duels,)
+    weighs_by_probability = True
     commit, update, play = _commit, _update, _play
 
     def __init__(
