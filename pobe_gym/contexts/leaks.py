@@ -84,7 +84,8 @@ def ignore_counter(schema: Schema, title: str, column: Floats, warn: bool) -> No
 
 def follows_blocks(column: Floats, answers: Ints) -> bool:
     """Whether the rows are sorted by answer, and the cells rise with them or count each block."""
-    present, changes = np.count_nonzero(np.bincount(answers)), np.count_nonzero(np.diff(answers))
+    present = int(np.count_nonzero(np.bincount(answers)))
+    changes = int(np.count_nonzero(np.diff(answers)))
     if not 0 < changes < max(present, len(answers) / 200) or len(answers) < 10 * present:
         return False
     return only_rises(column) or bool(np.count_nonzero(np.diff(column) != 1) <= changes)
