@@ -30,6 +30,7 @@ nav:
       - tables.md
       - estimate.md
       - live.md
+      - record.md
       - experiments.md
       - papers.md
       - adversaries.md
