@@ -375,7 +375,7 @@ class CompiledAgent(RoundsByHand):
         if self.privileged:
             raise InputError("a privileged agent needs each decision's reward, so use learn")
         newest = self.decisions - 1 - as_count(after, "after", low=0)
-        can_give = self._game.signals[:, :, self._feedback.signal(signal)].any(axis=1).tolist()
+        can_give = np.asarray(self._game.signals.any(axis=1))[:, self._feedback.signal(signal)]
         entries = takewhile(lambda entry: entry[0] <= newest, self.open_decisions.entries.items())
         return [number for number, (action, _) in entries if can_give[action]]
 

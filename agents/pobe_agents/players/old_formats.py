@@ -102,6 +102,8 @@ def _feature_range(entry: str, near: _Neighbours) -> tuple[Any, Any]:
             return 0, max(near.last("columns"), 0)
         case ("slots", _, "older_word"):
             return 0, np.maximum(np.arange(near.last("slots") + 1) - 1, 0)
+        case ("status", _, "rows"):
+            return int(near["slots"]["kind"].any()), _LARGEST_COUNT
         case ("status", _, "size"):
             return (1 + np.count_nonzero(near["slots"]["kind"]),) * 2
         case ("status", _, field) if field in _FEATURE_KINDS:

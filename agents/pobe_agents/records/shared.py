@@ -27,7 +27,7 @@ from pobe_agents.records.rows import (
     plain_rows,
 )
 from pobe_gym import Game, InputError, load_game
-from pobe_gym.contexts.schema import as_mapping
+from pobe_gym.contexts.entries import as_mapping
 from pobe_gym.games import GameLike
 from pobe_gym.inputs.checks import as_count, as_list, shown
 from pobe_gym.inputs.tables import column_of, read_table
