@@ -17,7 +17,7 @@ from pobe_gym.contexts.link import ORDERED, UNORDERED
 from pobe_gym.contexts.log import NO_LESSON
 from pobe_gym.contexts.model import Forecast, lessons_of
 
-P: Any = dict(price=0.85, growth=0.2, patience=4.0, drift=0.3, flat=0.5)  # noqa: C408
+P: Any = dict(price=0.65, growth=0.2, patience=4.0, drift=0.3, flat=0.0, lop=0.45)  # noqa: C408
 _COST_ROUNDS = 1000
 
 
@@ -58,7 +58,7 @@ def signals_of(laws: Floats) -> Signals:
 def new_choice(game: Game, *, is_curious: bool, explore: float) -> Choice:
     """The choice of an agent that has made no decision."""
     status = record(
-        stake=-1.0, mean_stake=0.0, cost=0.0, least_regret=0.0, rounds=0, blind_rounds=0,
+        stake=-1.0, least_stake=0.0, mean_stake=0.0, mean_least_stake=0.0, cost=0.0, least_regret=0.0, rounds=0, blind_rounds=0,
         curiosity=float(is_curious), breadth=math.sqrt(math.log2(max(game.n_outcomes, 2))) - 1,
         explore=explore, **P,
     )  # fmt: skip
@@ -88,12 +88,13 @@ def _set_regrets(choice: Choice, stakes: Floats) -> None:
         for action in range(len(regrets)):
             regrets[action, b] = best - regrets[action, b]
             worst[action] = max(worst[action], regrets[action, b])
-    choice.status[0].stake = 0.0  # An action that is best for no outcome sets no scale.
+    status = choice.status[0]
+    status.stake, status.least_stake = 0.0, math.inf  # An action that is never best sets no scale.
     for b in range(regrets.shape[1]):
         least = math.inf
         for action in range(len(regrets)):
             least = min(least, worst[action]) if regrets[action, b] == 0 else least
-        choice.status[0].stake = max(choice.status[0].stake, least)
+        status.stake, status.least_stake = max(status.stake, least), min(status.least_stake, least)
 
 
 @subroutine
@@ -140,11 +141,15 @@ def weigh(choice: Choice, forecast: Forecast, stakes: Floats, rows: int, curiosi
     if len(stakes) or status.stake < 0:
         _set_regrets(choice, stakes)
     _measure_information(choice, forecast)
-    scale = math.sqrt(status.mean_stake * status.cost) if status.rounds else 0.7 * status.stake
-    price = status.price * curiosity * scale * (rows + 100) ** status.growth
+    high, low = status.mean_stake, status.mean_least_stake
+    if not (status.rounds and len(stakes)):
+        high, low = status.stake, status.least_stake
+    cost = status.cost if status.rounds else low / 2
+    price = status.price * curiosity * math.sqrt(high * cost) * (rows + 100) ** status.growth
     price *= 1 + link.families[UNORDERED].share * status.breadth
     # While it plays blind it would miss any change, so a look is worth more and more.
-    price *= 1 + status.blind_rounds**2 / (status.patience * (rows + 100))
+    lopsidedness = ((high + low) / (2 * low)) ** status.lop if low else 1.0
+    price *= lopsidedness + status.blind_rounds**2 / (status.patience * (rows + 100))
     status.least_regret = math.inf
     for action in range(len(choice.worths)):
         regret = 0.0
@@ -198,5 +203,6 @@ def note_decision(choice: Choice, action: int) -> None:
     status.rounds += 1
     status.cost += (status.least_regret - status.cost) / min(status.rounds, _COST_ROUNDS)
     status.mean_stake += (status.stake - status.mean_stake) / min(status.rounds, _COST_ROUNDS)
+    status.mean_least_stake += (status.least_stake - status.mean_least_stake) / min(status.rounds, _COST_ROUNDS)
     status.blind_rounds = 0 if choice.information[action] > 0 else status.blind_rounds + 1
     note_case(choice.prices, choice.worths)

@@ -48,7 +48,7 @@ def upgraded(state: Any, stored: dict[str, Any]) -> tuple[Any, Floats]:
 
     model.status["time"] = max(model.status["time"].item(), old["features/status"]["rows"].item())
     choice, was = state.choice.status[0], stored["state/status"][0]
-    choice.mean_stake, choice.cost = was["stakes"], was["cost"]
+    choice.cost = was["cost"]
     choice.rounds, choice.blind_rounds = old["features/status"]["rows"].item(), was["blind_rounds"]
     state.mix[:] = stored["state/mix"]
     return state._replace(log=log), opened["time"][:, None].astype(float)
