@@ -32,7 +32,7 @@ def new_prices(game: Game) -> Prices:
     """Prices of 0."""
     actions = np.flatnonzero(game.budget < 1)
     rings = (np.full((len(actions), _CASES), -np.inf) for _ in range(2))
-    return Prices(actions, game.budget[actions], *rings, np.zeros(game.n_actions), record(cases=0))
+    return Prices(actions, game.budget[actions], *rings, np.zeros(game.n_actions), record(cases=0, scarcity=float(game.budget.min(initial=1.0))))
 
 
 @subroutine

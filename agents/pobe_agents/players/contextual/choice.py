@@ -17,7 +17,7 @@ from pobe_gym.contexts.link import ORDERED, UNORDERED
 from pobe_gym.contexts.log import NO_LESSON
 from pobe_gym.contexts.model import Forecast, lessons_of
 
-P: Any = dict(price=0.65, growth=0.2, patience=4.0, drift=0.3, flat=0.0, lop=0.45)  # noqa: C408
+P: Any = dict(price=0.65, growth=0.2, patience=2.0, drift=0.0, flt=0.0, lop=20.0, bud=0.25)  # noqa: C408
 _COST_ROUNDS = 1000
 
 
@@ -109,10 +109,10 @@ def _measure_information(choice: Choice, forecast: Forecast) -> None:
     variances, drifts, share = forecast.fitted.variances, forecast.doubts, choice.status[0].drift
     in_order = (
         ordered.share
-        * min(ordered.slope, 1.0) ** choice.status[0].flat
+        * min(ordered.slope, 1.0) ** choice.status[0].flt
         * (variances[0] + share * drifts[0])
     )
-    apart = unordered.share * min(unordered.slope, 1.0) ** choice.status[0].flat
+    apart = unordered.share * min(unordered.slope, 1.0) ** choice.status[0].flt
     for action in range(len(information)):
         information[action] = 0.0
     for pair in range(len(signals.actions)):
@@ -146,9 +146,10 @@ def weigh(choice: Choice, forecast: Forecast, stakes: Floats, rows: int, curiosi
         high, low = status.stake, status.least_stake
     cost = status.cost if status.rounds else low / 2
     price = status.price * curiosity * math.sqrt(high * cost) * (rows + 100) ** status.growth
+    price *= choice.prices.status[0].scarcity ** status.bud
     price *= 1 + link.families[UNORDERED].share * status.breadth
     # While it plays blind it would miss any change, so a look is worth more and more.
-    lopsidedness = ((high + low) / (2 * low)) ** status.lop if low else 1.0
+    lopsidedness = math.sqrt(1 + high / (status.lop * low)) if low else 1.0
     price *= lopsidedness + status.blind_rounds**2 / (status.patience * (rows + 100))
     status.least_regret = math.inf
     for action in range(len(choice.worths)):
