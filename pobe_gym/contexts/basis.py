@@ -23,6 +23,7 @@ GAP = -WORD
 """A gap, as the value of a flag."""
 
 MAX_FLAGS, SPARE_FLAGS, MAX_LANDMARKS, MAX_CURVED, KNOTS = 176, 24, 40, 12, 17
+FIRST_PATIENCE = 30
 _RECENT_ROWS = 30.0
 _WAITING_WORDS = 64  # A new word gets a flag once it is three times among so many without one.
 

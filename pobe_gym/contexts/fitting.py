@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from pobe_gym.arrays import Bools, Floats, Ints
+from pobe_gym.arrays import Floats, Ints
 from pobe_gym.contexts import basis as kinds
 from pobe_gym.contexts import drift
 from pobe_gym.contexts.design import Design, likelihood_of
-from pobe_gym.contexts.log import NO_LESSON, Log, with_room
+from pobe_gym.contexts.log import NO_LESSON, Log
 from pobe_gym.contexts.model import Model, new_model, ordered_share
 from pobe_gym.contexts.posterior import Point, find_mode
 from pobe_gym.contexts.priors import BASE_PRIORS, Priors, choose_priors, prior_means
@@ -17,18 +17,12 @@ from pobe_gym.contexts.selection import Lessons, add_features, choose_basis
 
 P: Any = dict(
     growth=2.0, sharp=1.0, replay=2000, settled=20.0, step=4.0, afresh=4, needed=1.0, calm=0.9
-)  # noqa: C408
+)
 
 
 def lesson_places(model: Model, log: Log) -> Ints:
     """Where the log's lessons are."""
     return np.flatnonzero(log.entries["lesson"][: model.status["rows"].item()] != NO_LESSON)
-
-
-def maintain(model: Model, log: Log, is_blind: Bools, more: int = 1) -> Log:
-    """The log, or a longer one, with room for `more` rows; see `with_room`."""
-    log, model.status["rows"] = with_room(log, model.status["rows"].item(), more - 1, is_blind)
-    return log
 
 
 def schedule(model: Model, growth: float | None = None) -> None:

@@ -1,11 +1,9 @@
 """The inferred reward where rounds have contexts."""
 
-import numpy as np
-
 from pobe_gym.arrays import Floats, Ints
 from pobe_gym.compiler import BoundKernel, subkernel
-from pobe_gym.contexts.fitting import maintain, refit
-from pobe_gym.contexts.log import NO_LESSON, Log, new_log
+from pobe_gym.contexts.fitting import refit, schedule
+from pobe_gym.contexts.log import NO_LESSON, Log, new_log, with_room
 from pobe_gym.contexts.model import (
     Forecast,
     Model,
@@ -21,6 +19,7 @@ from pobe_gym.games import Game
 from pobe_gym.limits import check_copies_size
 from pobe_gym.rounds import staked_reward
 
+_GROWTH = 4.0  # Fits are rarer than for an agent, as every copy pays for its own in each episode.
 _staked_reward = subkernel(staked_reward)
 
 
@@ -72,7 +71,8 @@ class RowPosterior:
             model, log = note.held[:2]
             if is_due(model):
                 refit(model, log)
-            self._bind(copy, model, maintain(model, log, np.ones(1, bool)))
+                schedule(model, _GROWTH)
+            self._bind(copy, model, with_room(log, model.status, 1))
         return float(reward)
 
     def _bind(self, copy: int, model: Model, log: Log) -> None:

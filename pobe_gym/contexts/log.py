@@ -4,15 +4,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pobe_gym.arrays import Floats, record
+from pobe_gym.arrays import Floats, Ints, record
 from pobe_gym.compiler import subroutine
 from pobe_gym.contexts.basis import MAX_CURVED
+from pobe_gym.errors import InputError
 
 MAX_ROWS, MAX_BYTES = 2_000_000, 2**30
 NO_LESSON = -1
 _FIRST_ROOM = 256
 
-# `time` rises from row to row. `lesson` is the signal's row in the model's table of likelihoods,
+# `time` rises by one from row to row. `lesson` is the signal's row in the model's table of likelihoods,
 # or NO_LESSON while none has come that tells anything; `heard` is how many lessons came before
 # it. A row that `is_ordered` has its true place among the others, so it can show drift.
 _ENTRY = record(
@@ -40,34 +41,48 @@ def most_rows(log: Log) -> int:
     return min(MAX_ROWS, MAX_BYTES // sum(part[:1].nbytes for part in log))
 
 
-def with_room(log: Log, rows: int, more: int, is_blind: Any) -> tuple[Log, int]:
-    """A log that holds these first `rows` and has room for over `more`, and its rows in use.
+def with_room(log: Log, status: Any, more: int) -> Log:
+    """This log, or a longer one, with room for `more` rows besides those in use.
 
-    A log that would pass its limit is cut to three quarters of it. The oldest rows whose action
-    `is_blind` (A,) go first, since they teach nothing, and then the oldest of the others.
+    A log that would pass its limit lets its oldest rows go, until it is three quarters full.
+
+    Args:
+        status: The model's, whose `rows` is kept true.
     """
-    if rows + more < len(log.entries):
-        return log, rows
-    most, kept = most_rows(log), np.arange(rows)
-    if rows + more > most:
-        entries = log.entries[:rows]
-        is_idle = (entries["lesson"] == NO_LESSON) & is_blind[entries["action"]]
-        kept = np.sort(np.argsort(~is_idle, kind="stable")[rows + more - most * 3 // 4 :])
-    room = max(min(2 * len(kept) + more + _FIRST_ROOM, most), len(kept) + more) + 1
+    rows, most = status["rows"].item(), most_rows(log)
+    if rows + more <= len(log.entries):
+        return log
+    kept = rows if rows + more <= most else min(max(most * 3 // 4 - more, 0), rows)
+    room = max(min(2 * kept + more + _FIRST_ROOM, most), kept + more)
     grown = Log(_ENTRY.repeat(room), *(np.zeros((room, part.shape[1])) for part in log[1:]))
     for new, old in zip(grown, log, strict=True):
-        new[: len(kept)] = old[kept]
-    return grown, len(kept)
+        new[:kept] = old[rows - kept : rows]
+    status["rows"] = kept
+    return grown
+
+
+def extended(
+    log: Log, status: Any, cells: Floats, mixes: Any, extras: Any, lessons: Ints, **fields: Any
+) -> Log:
+    """The log with N more rows, whose entries have these `fields`. `status` counts them."""
+    if len(cells) > (most := most_rows(log)):
+        raise InputError(
+            f"the log has {len(cells):,} rows, and at most {most:,} of this width can be kept; "
+            "use the newest, or fewer columns"
+        )
+    log, counts = with_room(log, status, len(cells) + 1), status[0]
+    part, is_lesson = slice(counts.rows, counts.rows + len(cells)), lessons != NO_LESSON
+    log.cells[part], log.mixes[part], log.extras[part] = cells, mixes, extras
+    times, heard = counts.time + np.arange(len(cells)), counts.lessons + np.cumsum(is_lesson) - 1
+    for name, values in (fields | {"time": times, "lesson": lessons, "heard": heard}).items():
+        log.entries[name][part] = values
+    counts.rows, counts.time = counts.rows + len(cells), counts.time + len(cells)
+    counts.lessons += np.count_nonzero(is_lesson)
+    return log
 
 
 @subroutine
 def find(log: Log, rows: int, time: int) -> int:
     """The place of the row with this time, or −1 if the log has let it go."""
-    low, high = max(rows - 1 - (log.entries[max(rows - 1, 0)].time - time), 0), rows
-    while low < high and log.entries[low].time < time:
-        middle = (low + high + 1) // 2
-        if middle < rows and log.entries[middle].time <= time:
-            low = middle
-        else:
-            high = middle - 1
-    return low if low < rows and log.entries[low].time == time else -1
+    place = rows - 1 - (log.entries[max(rows - 1, 0)].time - time)
+    return int(place) if 0 <= place < rows else -1

@@ -68,7 +68,6 @@ class Forecast(NamedTuple):
     fitted: Link  # without drift
     shifts: Shifts
     link: Link  # with drift
-    doubts: Floats  # (K,): each score's variance, as far as a signal could lessen it
     status: Any  # the `time` of its row while it is still true, and the features' `size`
 
 
@@ -114,7 +113,6 @@ def new_forecast(model: Model) -> Forecast:
         fitted=new_link(len(model.cuts)),
         shifts=new_shifts(model.drift, len(model.cuts)),
         link=new_link(len(model.cuts)),
-        doubts=np.zeros(len(model.weights)),
         status=record(time=-1, size=1),
     )
 
@@ -161,20 +159,18 @@ def foresee(model: Model, cells: Floats, extras: Floats, time: int, forecast: Fo
             score += weights[index] * values[index]
             variance += gain[index] * values[index]
         fitted.scores[k], fitted.variances[k] = score, max(variance, 1e-300)
-        mean, added, doubt = 0.0, 0.0, 0.0
+        mean, added = 0.0, 0.0
         for m in range(len(shares) - 1):
             mean += shares[m] * shifts.scores[m, k]
             added += shares[m] * shifts.variances[m, k]
-            doubt += shares[m] * shifts.doubts[m, k] * shifts.scales[m, k] ** 2
         forecast.link.scores[k] = score + mean
         forecast.link.variances[k] = fitted.variances[k] + added
-        forecast.doubts[k] = doubt
     predict(forecast.link, model.cuts, ordered_share(model))
 
 
 @subroutine
 def append(model: Model, log: Log, forecast: Forecast) -> int:
-    """Keep the row in hand, and return its place. If the log is then full, `maintain` must run."""
+    """Keep the row in hand, and return its place. If the log is then full, `with_room` must run."""
     status, basis, standard = model.status[0], model.basis, forecast.features.standard
     entry, forecast.status[0].time = log.entries[status.rows], status.time
     entry.time = status.time

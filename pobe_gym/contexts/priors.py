@@ -11,7 +11,16 @@ from pobe_gym.contexts.link import count_scores
 from pobe_gym.contexts.model import CONSTANT_PRIOR
 from pobe_gym.errors import SolverError
 
-P: Any = dict(strength=2.0, most=30.0, least=[0,3,.5,1,1,0,2,0], l0=0.0, steps=2, const=1.0, trust=1.0, needed=1.0)  # noqa: C408
+P: Any = dict(
+    strength=2.0,
+    most=30.0,
+    least=[0, 3, 0.5, 1, 1, 0, 2, 0],
+    l0=0.0,
+    steps=2,
+    const=1.0,
+    trust=1.0,
+    needed=1.0,
+)  # noqa: C408
 BASE_PRIORS = np.array([CONSTANT_PRIOR, 12.0, 0.5, 4.0, 0.075, 0.02, 0.3, 0.1])
 """By kind of feature, a weight's prior variance before any evidence. The numbers share theirs."""
 

@@ -179,7 +179,9 @@ def choose_basis(basis: Basis, log: Log, lessons: Lessons, weights: Floats) -> N
     add_features(basis, kinds.CHANGE, column=trending, index=range(len(trending)))
     add_features(basis, kinds.SCORE, index=_scores_in_use(log.extras))
     add_features(basis, kinds.LANDMARK, index=range(len(landmarks)))  # Last, so they can be cut.
-    basis.columns["patience"] = 3 * np.count_nonzero(lessons.cells == lessons.cells, axis=0) + 30
+    basis.columns["patience"] = (
+        3 * np.count_nonzero(lessons.cells == lessons.cells, axis=0) + kinds.FIRST_PATIENCE
+    )
 
 
 def _bound(function: Any, basis: Basis) -> Any:

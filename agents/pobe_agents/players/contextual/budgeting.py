@@ -32,7 +32,13 @@ def new_prices(game: Game) -> Prices:
     """Prices of 0."""
     actions = np.flatnonzero(game.budget < 1)
     rings = (np.full((len(actions), _CASES), -np.inf) for _ in range(2))
-    return Prices(actions, game.budget[actions], *rings, np.zeros(game.n_actions), record(cases=0, scarcity=float(game.budget.min(initial=1.0))))
+    return Prices(
+        actions,
+        game.budget[actions],
+        *rings,
+        np.zeros(game.n_actions),
+        record(cases=0, scarcity=float(game.budget.min(initial=1.0))),
+    )
 
 
 @subroutine
@@ -65,3 +71,21 @@ def note_case(prices: Prices, worths: Floats) -> None:
         while rank < _CASES - 1 and ranked[rank + 1] > new:
             ranked[rank], rank = ranked[rank + 1], rank + 1
         ranked[rank] = prices.recent[place, slot] = new
+
+
+def share_out(worths: Floats, room: Floats) -> Ints:
+    """An action for each of N rows with these worths (N, A), each at most `room` (A,) times.
+
+    The rows that gain most over their best action without a limit are served first. If every
+    action has a limit, gains are measured from the row's worst action.
+    """
+    is_free, left = room >= len(worths), np.floor(room)
+    free = np.where(is_free, worths, -np.inf)
+    actions, is_served = free.argmax(axis=1), np.zeros(len(worths), bool)
+    gains = worths - (free.max(axis=1) if is_free.any() else worths.min(axis=1))[:, None]
+    rows, limited = np.nonzero(((gains > 0) | ~is_free.any()) & ~is_free)
+    for place in np.argsort(-gains[rows, limited], kind="stable").tolist():
+        row, action = rows[place], limited[place]
+        if left[action] >= 1 and not is_served[row]:
+            actions[row], is_served[row], left[action] = action, True, left[action] - 1
+    return np.asarray(actions)

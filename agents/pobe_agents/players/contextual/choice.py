@@ -17,7 +17,7 @@ from pobe_gym.contexts.link import ORDERED, UNORDERED
 from pobe_gym.contexts.log import NO_LESSON
 from pobe_gym.contexts.model import Forecast, lessons_of
 
-P: Any = dict(price=0.65, growth=0.2, patience=2.0, drift=0.0, flt=0.0, lop=20.0, bud=0.25)  # noqa: C408
+P: Any = dict(price=0.65, growth=0.2, patience=2.0, power=1.0, own=0.0, lop=16.0, bud=0.25)  # noqa: C408
 _COST_ROUNDS = 1000
 
 
@@ -106,13 +106,8 @@ def _measure_information(choice: Choice, forecast: Forecast) -> None:
     """
     link, signals, information = forecast.link, choice.signals, choice.information
     ordered, unordered = link.families[ORDERED], link.families[UNORDERED]
-    variances, drifts, share = forecast.fitted.variances, forecast.doubts, choice.status[0].drift
-    in_order = (
-        ordered.share
-        * min(ordered.slope, 1.0) ** choice.status[0].flt
-        * (variances[0] + share * drifts[0])
-    )
-    apart = unordered.share * min(unordered.slope, 1.0) ** choice.status[0].flt
+    variances, power = forecast.fitted.variances, choice.status[0].power
+    in_order, apart = ordered.share * variances[0] ** power, unordered.share
     for action in range(len(information)):
         information[action] = 0.0
     for pair in range(len(signals.actions)):
@@ -130,7 +125,7 @@ def _measure_information(choice: Choice, forecast: Forecast) -> None:
                 chance += likelihood[signals.outcomes[place]] * chances[signals.outcomes[place]]
             for b in range(len(chances)):
                 slope = chances[b] * (likelihood[b] - chance)
-                gained += apart * (variances[1 + b] + share * drifts[1 + b]) * slope**2 / chance
+                gained += apart * variances[1 + b] ** power * slope**2 / chance
         information[signals.actions[pair]] += gained
 
 
@@ -147,9 +142,10 @@ def weigh(choice: Choice, forecast: Forecast, stakes: Floats, rows: int, curiosi
     cost = status.cost if status.rounds else low / 2
     price = status.price * curiosity * math.sqrt(high * cost) * (rows + 100) ** status.growth
     price *= choice.prices.status[0].scarcity ** status.bud
+    price *= (status.stake / high) ** status.own if high else 1.0
     price *= 1 + link.families[UNORDERED].share * status.breadth
     # While it plays blind it would miss any change, so a look is worth more and more.
-    lopsidedness = math.sqrt(1 + high / (status.lop * low)) if low else 1.0
+    lopsidedness = math.sqrt(max(high / low - status.lop, 4) / 4) if low else 1.0
     price *= lopsidedness + status.blind_rounds**2 / (status.patience * (rows + 100))
     status.least_regret = math.inf
     for action in range(len(choice.worths)):
@@ -177,26 +173,6 @@ def choose(choice: Choice, case: Case, mix: Floats) -> None:
     mix[chosen] += max(rest, 0.0)
 
 
-def share_out(worths: Floats, room: Floats) -> Ints:
-    """An action for each of N rows with these worths (N, A), each at most `room` (A,) times.
-
-    The rows that gain most over their best action without a limit are served first.
-    """
-    is_free = room >= len(worths)
-    fallback = np.where(is_free, worths, -np.inf)
-    actions, left = fallback.argmax(axis=1), np.floor(room)
-    gains = (
-        worths - (fallback.max(axis=1) if is_free.any() else worths.min(axis=1) - 1e-300)[:, None]
-    )
-    rows, limited = np.nonzero((gains > 0 if is_free.any() else gains >= 0) & ~is_free)
-    is_served = np.zeros(len(worths), bool)
-    for place in np.argsort(-gains[rows, limited], kind="stable").tolist():
-        row, action = rows[place], limited[place]
-        if left[action] >= 1 and not is_served[row]:
-            actions[row], is_served[row], left[action] = action, True, left[action] - 1
-    return np.asarray(actions)
-
-
 @subroutine
 def note_decision(choice: Choice, action: int) -> None:
     """Count the row that was last weighed, on which `action` was taken."""
@@ -204,6 +180,8 @@ def note_decision(choice: Choice, action: int) -> None:
     status.rounds += 1
     status.cost += (status.least_regret - status.cost) / min(status.rounds, _COST_ROUNDS)
     status.mean_stake += (status.stake - status.mean_stake) / min(status.rounds, _COST_ROUNDS)
-    status.mean_least_stake += (status.least_stake - status.mean_least_stake) / min(status.rounds, _COST_ROUNDS)
+    status.mean_least_stake += (status.least_stake - status.mean_least_stake) / min(
+        status.rounds, _COST_ROUNDS
+    )
     status.blind_rounds = 0 if choice.information[action] > 0 else status.blind_rounds + 1
     note_case(choice.prices, choice.worths)

@@ -4,9 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
+from pobe_agents.players.contextual.scorer import row_hashes
 from pobe_gym.arrays import Floats, normalised
 from pobe_gym.compiler import BoundKernel
 from pobe_gym.contexts.model import Forecast, Model, foresee, new_forecast
+
+_MOST_ROWS = 512
 
 
 def _foresee_rows(
@@ -30,6 +33,7 @@ def forecasts(model: Model, cells: Floats, extras: Floats) -> Floats:
 
 def column_shares(predict: Callable[[Floats], Floats], cells: Floats) -> Floats:
     """Each column's share (C,) of the squared changes in probability that exchanging it causes."""
+    cells = cells[np.argsort(row_hashes(cells))[:: 1 + len(cells) // _MOST_ROWS]]
     usual, changes = predict(cells), np.zeros(cells.shape[1])
     for place in range(len(changes)):
         exchanged = cells.copy()

@@ -13,9 +13,9 @@ from pobe_agents.players.contextual.explaining import forecasts
 from pobe_gym.arrays import Floats, Ints
 from pobe_gym.contexts import basis as kinds
 from pobe_gym.contexts.basis import GAP, KNOTS, Basis
-from pobe_gym.contexts.fitting import maintain, schedule
+from pobe_gym.contexts.fitting import schedule
 from pobe_gym.contexts.link import cuts_of
-from pobe_gym.contexts.log import Log
+from pobe_gym.contexts.log import NO_LESSON, Log, extended
 from pobe_gym.contexts.model import Model
 from pobe_gym.contexts.priors import BASE_PRIORS
 
@@ -33,25 +33,24 @@ def upgraded(state: Any, stored: dict[str, Any]) -> tuple[Any, Floats]:
     size = int(status["size"])
     _carry_features(model.basis, old, size)
     _carry_belief(model, old, size)
-    model.status["lessons"] = lessons = int(status["lessons"])
-    schedule(model)
-    log = _append(model, state.log, *_inherited(model, state.log, old, lessons))
-    log.entries["is_ordered"][: model.status["rows"].item()] = False
-
-    ids, first = stored["open/ids"], model.status["rows"].item()
+    lessons, ids, actions = int(status["lessons"]), stored["open/ids"], stored["open/actions"]
+    cells, taught, weights = _inherited(model, state.log, old, lessons)
     rows = np.reshape(stored["open/tickets"], (len(ids), 2 * width + 1))[:, :width]
-    log = _append(model, log, rows, np.full(len(ids), -1), np.ones(len(ids)))
-    opened = log.entries[first : first + len(ids)]
-    opened["id"], opened["action"] = ids, stored["open/actions"]
-    log.mixes[first : first + len(ids)] = np.eye(len(state.mix))[opened["action"]]
-    log.extras[first : first + len(ids), : kinds.MAX_CURVED] = np.nan
-
-    model.status["time"] = max(model.status["time"].item(), old["features/status"]["rows"].item())
+    decided = old["features/status"]["rows"].item()
+    model.status["time"] = max(decided - len(cells) - len(ids), 0)
+    log = extended(
+        state.log, model.status, cells, 0.0, 0.0, taught, weight=weights, is_ordered=False
+    )
+    times, unheard = model.status["time"] + np.arange(len(ids)), np.full(len(ids), NO_LESSON)
+    mixes, extras = np.eye(len(state.mix))[actions], _no_extras(log)
+    log = extended(log, model.status, rows, mixes, extras, unheard, id=ids, action=actions)
+    model.status["lessons"] = lessons
+    schedule(model)
     choice, was = state.choice.status[0], stored["state/status"][0]
     choice.cost = was["cost"]
-    choice.rounds, choice.blind_rounds = old["features/status"]["rows"].item(), was["blind_rounds"]
+    choice.rounds, choice.blind_rounds = decided, was["blind_rounds"]
     state.mix[:] = stored["state/mix"]
-    return state._replace(log=log), opened["time"][:, None].astype(float)
+    return state._replace(log=log), times[:, None].astype(float)
 
 
 def _carry_features(basis: Basis, old: dict[str, Any], size: int) -> None:
@@ -64,6 +63,7 @@ def _carry_features(basis: Basis, old: dict[str, Any], size: int) -> None:
     scales, steps = columns["scale"][:, None], np.linspace(-4, 4, KNOTS)
     basis.normals[:] = steps * (scales > 0)
     basis.knots[:] = columns["mean"][:, None] + steps / np.where(scales > 0, scales, 1)
+    basis.columns["patience"] = np.where(columns["count"] > 0, 2**62, kinds.FIRST_PATIENCE)
     basis.columns["flag_prior"] = BASE_PRIORS[kinds.FLAG]
     basis.columns["relevance"] = basis.columns["weight"] = columns["relevance"]
     basis.columns["level"] = np.clip(
@@ -117,16 +117,11 @@ def _inherited(
             rows[-1][:, slot["column"]] = np.nan if slot["word"] == GAP else slot["word"]
             shares.append(np.full(_COPIES, slot["mean"] / _COPIES))
     cells, share = np.concatenate(rows), np.concatenate(shares)
-    chances = forecasts(model, cells, np.full((len(cells), log.extras.shape[1]), np.nan))
+    chances = forecasts(model, cells, np.tile(_no_extras(log), (len(cells), 1)))
     kept, outcomes = np.nonzero(chances > 0.01 * chances.mean(axis=0))
     weights = chances[kept, outcomes] * share[kept] * lessons / share.sum()
     return cells[kept], len(model.likelihoods) - len(model.cuts) + outcomes, weights
 
 
-def _append(model: Model, log: Log, cells: Floats, lessons: Ints, weights: Floats) -> Log:
-    log, status = maintain(model, log, np.zeros(1, bool), len(cells) + 1), model.status[0]
-    part = slice(status.rows, status.rows + len(cells))
-    log.cells[part], log.entries["time"][part] = cells, status.time + np.arange(len(cells))
-    log.entries["lesson"][part], log.entries["weight"][part] = lessons, weights
-    status.rows, status.time = status.rows + len(cells), status.time + len(cells)
-    return log
+def _no_extras(log: Log) -> Floats:
+    return np.where(np.arange(log.extras.shape[1]) < kinds.MAX_CURVED, np.nan, 0.0)

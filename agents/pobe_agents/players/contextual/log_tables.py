@@ -1,0 +1,94 @@
+"""Between the log of `contextual` and users' tables of decisions."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pobe_agents.players.contextual.scorer import row_hashes
+from pobe_gym import Game
+from pobe_gym.arrays import Bools, Floats, Ints
+from pobe_gym.contexts.log import Log
+from pobe_gym.contexts.schema import Schema
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_CLEAR_RISE = 4.0  # In standard errors.
+
+
+def decisions_in(log: Log, rows: int, game: Game, held: tuple[Ints, Ints]) -> Log:
+    """A copy of the decisions among the log's first `rows`, with every signal that is known.
+
+    Args:
+        held: The ids and the signals that have been heard, and are not ripe yet.
+    """
+    places = np.flatnonzero(log.entries["action"][:rows] >= 0)
+    found = Log(*(part[places] for part in log))
+    actions, signals = found.entries["action"], found.entries["signal"]
+    is_sure = (np.count_nonzero(game.signals.any(axis=1), axis=1) == 1)[actions]
+    signals[is_sure] = game.signals[:, 0].argmax(axis=1)[actions[is_sure]]
+    _, ours, theirs = np.intersect1d(found.entries["id"], held[0], return_indices=True)
+    signals[ours] = held[1][theirs]
+    return found
+
+
+def as_table(log: Log, game: Game, schema: Schema) -> "pd.DataFrame":
+    """The table that `ContextualLearner.log` describes."""
+    import pandas as pd
+
+    actions, ids, rows = log.entries["action"], log.entries["id"], schema.frame(log.cells)
+    table: dict[str, Any] = {
+        "id": pd.arrays.IntegerArray(ids.copy(), ids < 0),
+        "action": np.array(game.action_names, dtype=object)[actions],
+        "probability": log.mixes[np.arange(len(actions)), actions],
+        "signal": np.array([*game.signal_names, None], dtype=object)[log.entries["signal"]],
+    }
+    if game.n_actions > 2:
+        titles = (f"probability_{name}" for name in game.action_names)
+        table |= dict(zip(titles, log.mixes.T, strict=True))
+    shadowed = [title for title in rows if title in table]
+    return pd.concat([pd.DataFrame(table), rows.drop(columns=shadowed)], axis=1)
+
+
+def as_mixes(actions: Ints, probabilities: Floats, count: int) -> Floats:
+    """Each action's probability (N, A), from all or from those taken; NaN where it is unknown."""
+    if probabilities.ndim == 2:
+        return probabilities
+    taken = probabilities[:, None]
+    others = 1 - taken if count == 2 else np.nan
+    return np.where(np.arange(count) == actions[:, None], taken, others)
+
+
+def decision_order(times: Floats, cells: Floats, actions: Ints, signals: Ints) -> Ints:
+    """The rows by time. Those of one time are shuffled by their content, whatever their order."""
+    import pandas as pd
+
+    if len(np.unique(times)) == len(times):
+        return np.argsort(times)
+    hashes = pd.Series(row_hashes(np.column_stack([times, cells, actions, signals])))
+    copies = pd.DataFrame({"row": hashes, "copy": hashes.groupby(hashes).cumcount()})
+    return np.lexsort((pd.util.hash_pandas_object(copies, index=False), times))
+
+
+def unripe(order: Floats, actions: Ints, is_open: Bools) -> Bools:
+    """The rows in the newest stretch of each action, if far more of them than before are open.
+
+    Some signals come sooner than others, so those heard there are no fair sample. The stretch
+    starts where the open rows after it most exceed their even share (a CUSUM test), and is
+    lengthened for as long as the rows before it show such a rise too.
+    """
+    found = np.zeros(len(order), bool)
+    for action in np.unique(actions[is_open]):
+        rows = np.flatnonzero(actions == action)
+        moments, at, counts = np.unique(order[rows], return_inverse=True, return_counts=True)
+        opened, end = np.bincount(at, is_open[rows]), len(moments)
+        while end > 1:
+            total, share = counts[:end].sum(), opened[:end].sum() / counts[:end].sum()
+            shortfalls = np.cumsum(share * counts[:end] - opened[:end])[:-1]
+            before = np.cumsum(counts[:end])[:-1]
+            errors = np.sqrt((share * (1 - share) + 1 / total) * before * (1 - before / total))
+            if (shortfalls / errors).max() < _CLEAR_RISE:
+                break
+            end = int(shortfalls.argmax()) + 1
+        found[rows] = at >= end
+    return found

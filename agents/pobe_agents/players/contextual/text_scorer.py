@@ -1,0 +1,82 @@
+"""Free text as a score: a logistic model on pieces of a few characters."""
+
+from typing import Any
+
+import numpy as np
+
+from pobe_agents.players.contextual.scorer import Scorer
+from pobe_gym.arrays import Floats, Ints
+from pobe_gym.contexts.columns import WORD
+from pobe_gym.contexts.kinds import TEXT
+from pobe_gym.contexts.schema import Schema
+
+P: Any = dict(C=30.0, ngrams=(2, 4), idf=False)
+_CACHED_TEXTS = 50_000
+
+
+class TextScorer(Scorer):
+    """A logistic model of the text columns, on hashed pieces of a few characters."""
+
+    def __init__(self, outcomes: int) -> None:
+        from sklearn.feature_extraction.text import HashingVectorizer
+
+        super().__init__(outcomes)
+        self._hasher = HashingVectorizer(
+            analyzer="char_wb",
+            ngram_range=P["ngrams"],
+            alternate_sign=False,
+            binary=True,
+            norm=None,
+        )
+        self._pieces: dict[float, Ints] = {}
+
+    def inputs(self, schema: Schema, cells: Floats) -> Any:
+        from scipy import sparse
+
+        texts = cells[:, [kind == TEXT for kind in schema.kinds.values()]]
+        codes = np.where(texts >= WORD, texts, 0.0).ravel().tolist()
+        if len(self._pieces) > _CACHED_TEXTS:
+            self._pieces = {}
+        if new := list(set(codes).difference(self._pieces)):
+            found = self._hasher.transform([schema.text(code)[:10_000] for code in new])
+            self._pieces.update(zip(new, np.split(found.indices, found.indptr[1:-1]), strict=True))
+        pieces = [self._pieces[code] for code in codes]
+        counts = np.array([len(each) for each in pieces]).reshape(texts.shape).sum(axis=1)
+        parts = np.ones(counts.sum()), np.concatenate(pieces), np.cumsum([0, *counts])
+        return sparse.csr_matrix(parts, shape=(len(cells), self._hasher.n_features))
+
+    def trained(self, inputs: Any, labels: Ints, weights: Floats) -> Any:
+        return _SparseLogistic(inputs, labels, weights)
+
+
+class _SparseLogistic:
+    """A logistic model of just the pieces that its rows hold, each row scaled to length 1."""
+
+    def __init__(self, inputs: Any, labels: Ints, weights: Floats) -> None:
+        from sklearn.linear_model import LogisticRegression
+
+        self._used, counts = np.unique(inputs.indices, return_counts=True)
+        self._rarity = np.log(len(labels) / counts) + 1 if P["idf"] else np.ones(len(counts))
+        self._unseen = np.log(len(labels)) + 1 if P["idf"] else 1.0
+        solver = "liblinear" if len(np.unique(labels)) == 2 else "newton-cg"
+        model = LogisticRegression(C=P["C"], solver=solver, tol=1e-3, random_state=0)
+        model.fit(self._narrowed(inputs), labels, weights)
+        self.classes_, self._weights, self._constants = (
+            model.classes_,
+            model.coef_.T,
+            model.intercept_,
+        )
+
+    def _narrowed(self, inputs: Any) -> Any:
+        places = np.minimum(np.searchsorted(self._used, inputs.indices), len(self._used) - 1)
+        is_known, counts = self._used[places] == inputs.indices, np.diff(inputs.indptr)
+        values = np.where(is_known, self._rarity[places], self._unseen)
+        rows = np.repeat(np.arange(len(counts)), counts)
+        values *= is_known / np.sqrt(np.bincount(rows, values**2))[rows]
+        return type(inputs)((values, places, inputs.indptr), shape=(len(counts), len(self._used)))
+
+    def predict_proba(self, inputs: Any) -> Floats:
+        logits = self._narrowed(inputs) @ self._weights + self._constants
+        logits = np.column_stack([0 * logits, logits]) if logits.shape[1] == 1 else logits
+        chances = np.exp(logits - logits.max(axis=1, keepdims=True))
+        return np.asarray(chances / chances.sum(axis=1, keepdims=True))
