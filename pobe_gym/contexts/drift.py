@@ -15,7 +15,7 @@ from pobe_gym.arrays import Floats, Ints, record
 from pobe_gym.compiler import BoundKernel, subroutine
 from pobe_gym.contexts.link import Link, differentiate, new_link, predict
 
-FILTERS = [
+_FILTERS = [
     # The variance that drift gives the constant, and the decisions in which it fades; the same
     # for the other weights together; the variance of a weight per its own square.
     (6.0, 30.0, 1.0, 1000.0, 0.0),
@@ -53,11 +53,11 @@ class Shifts(NamedTuple):
 
 def new_drift(scores: int, features: int) -> Drift:
     """A layer that changes nothing yet."""
-    filters = record(level_time=0.0, weight_time=0.0, is_included=False).repeat(len(FILTERS))
-    _, filters["level_time"], _, filters["weight_time"], own = np.transpose(FILTERS)
+    filters = record(level_time=0.0, weight_time=0.0, is_included=False).repeat(len(_FILTERS))
+    _, filters["level_time"], _, filters["weight_time"], own = np.transpose(_FILTERS)
     filters["is_included"] = own == 0
-    variances, means, known = (np.zeros((len(FILTERS), scores, features)) for _ in range(3))
-    shares = np.eye(len(FILTERS) + 1)[-1].copy()
+    variances, means, known = (np.zeros((len(_FILTERS), scores, features)) for _ in range(3))
+    shares = np.eye(len(_FILTERS) + 1)[-1].copy()
     drift = Drift(filters, shares, variances, means, known, record(time=0))
     restart(drift, np.zeros((scores, 1)), np.ones((scores, 1)), np.ones(1))
     return drift
@@ -72,7 +72,7 @@ def new_shifts(drift: Drift, outcomes: int) -> Shifts:
 
 def restart(drift: Drift, weights: Floats, priors: Floats, squares: Floats) -> None:
     """Forget all drift, for a new fit with these weights and priors (K, F) and mean φ² (F,)."""
-    level, _, others, _, own = np.transpose(FILTERS)[:, :, None, None]
+    level, _, others, _, own = np.transpose(_FILTERS)[:, :, None, None]
     parts = priors[:, 1:] / (priors[:, 1:] @ (squares[1:] + 0.05) + 1e-300)[:, None]
     drift.means[:] = drift.known[:] = drift.variances[:] = drift.status["time"] = 0
     drift.variances[:, :, :1], drift.variances[:, :, 1 : len(squares)] = level, others * parts

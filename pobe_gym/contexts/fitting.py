@@ -15,9 +15,12 @@ from pobe_gym.contexts.posterior import Point, find_mode
 from pobe_gym.contexts.priors import BASE_PRIORS, Priors, choose_priors, prior_means
 from pobe_gym.contexts.selection import Lessons, add_features, choose_basis
 
-P: Any = dict(
-    growth=2.0, sharp=1.0, replay=2000, settled=20.0, step=4.0, afresh=4, needed=1.0, calm=0.9
-)
+GROWTH = 2.0  # Of the lessons between two fits. All fits together then cost twice the last.
+_ROUNDS_AFRESH = 4
+_LONGEST_STEP = 4.0  # In a row's score.
+_LANDMARKS_EVIDENCE = 1.0  # In nats. With less, they are not worth their time.
+_SETTLED = 20.0  # The ordered family's lead, in nats, at which the other rests.
+_REPLAYED = 2000  # The last lessons, from which drift is worked out; fewer if there was none.
 
 
 def lesson_places(model: Model, log: Log) -> Ints:
@@ -25,11 +28,11 @@ def lesson_places(model: Model, log: Log) -> Ints:
     return np.flatnonzero(log.entries["lesson"][: model.status["rows"].item()] != NO_LESSON)
 
 
-def schedule(model: Model, growth: float | None = None) -> None:
+def schedule(model: Model, growth: float = GROWTH) -> None:
     """Count the model as fitted now, and let the next fit wait for its lessons to grow so much."""
     status = model.status[0]
     status.last_fit, status.next_time = status.lessons, 3 * status.time
-    status.next_fit = math.ceil((growth or P["growth"]) * status.lessons) + 2
+    status.next_fit = math.ceil(growth * status.lessons) + 2
 
 
 def trust_scores(model: Model, places: range) -> None:
@@ -55,7 +58,7 @@ def fit_afresh(model: Model, log: Log) -> None:
     for name in ("rows", "time", "lessons"):
         blank.status[name] = model.status[name]
     copy_into(model, blank)
-    for _ in range(P["afresh"]):
+    for _ in range(_ROUNDS_AFRESH):
         refit(model, log, is_live=False)
 
 
@@ -84,13 +87,13 @@ def refit(model: Model, log: Log, *, is_live: bool = True) -> None:
     squares, slots = design.centre(counts), np.asarray(basis.slots)[: design.size]
 
     # Newton's step is unbounded for a row that is confidently wrong, so its curvature gets a floor.
-    curvatures = np.maximum(found.curvatures, np.abs(found.gradients) / P["step"])
+    curvatures = np.maximum(found.curvatures, np.abs(found.gradients) / _LONGEST_STEP)
     quadratic = design.hessians(curvatures), design.gather(curvatures * before + found.gradients)
     priors = choose_priors(
         slots, prior_means(slots, len(model.cuts)), *quadratic, model.kind_scales
     )
     size = design.size - basis.status["landmarks"].item()
-    if size < design.size and priors.evidences()[leading, size:].sum() < P["needed"]:
+    if size < design.size and priors.evidences()[leading, size:].sum() < _LANDMARKS_EVIDENCE:
         priors, basis.status["landmarks"] = priors.narrowed(size), 0
         design.narrow(size)
     mode, covariances = find_mode(design, likelihood, priors, model.cuts, curvatures[:, 0].sum())
@@ -100,10 +103,8 @@ def refit(model: Model, log: Log, *, is_live: bool = True) -> None:
     _weigh_columns(model, priors, squares[: design.size])
     _set_belief(model, mode, covariances, determined[0], len(weights[0]))
     shares = model.drift.shares.copy()
-    is_calm = is_live and shares[-1] > P["calm"]
-    recent = np.flatnonzero(taught["is_ordered"])[
-        -(P["replay"] // 20 if is_calm else P["replay"]) :
-    ]
+    replayed = _REPLAYED // 20 if is_live and shares[-1] > 0.9 else _REPLAYED
+    recent = np.flatnonzero(taught["is_ordered"])[-replayed:]
     drift.restart(model.drift, mode.weights, priors.variances, squares[: design.size])
     past = design.features(recent), mode.scores[recent, : status.scores].copy()
     likelihoods, times = model.likelihoods[taught["lesson"][recent]], taught["time"][recent]
@@ -123,7 +124,7 @@ def _weigh_families(model: Model, mode: Point, determined: Floats, *, is_live: b
         lead = min(max(ordered - unordered, -30.0), 30.0)
         if not is_live or status.scores == 1:
             status.log_odds_ordered = lead
-        is_settled = min(lead, 2 * status.log_odds_ordered) > P["settled"]
+        is_settled = min(lead, 2 * status.log_odds_ordered) > _SETTLED
         status.scores = 1 if is_settled else len(determined)
 
 
@@ -152,7 +153,7 @@ def _set_belief(
         mode.weights.shape[1],
         determined / (mode.derivatives.curvatures[:, 0].sum() + 1),
     )
-    sharpness = (1 + math.pi / 8 * variance) ** (P["sharp"] / 2)
+    sharpness = (1 + math.pi / 8 * variance) ** 0.5
     model.weights[:] = model.covariances[:, :old, :old] = 0.0
     model.weights[:, :size], model.covariances[:, :size, :size] = mode.weights, covariances
     model.weights[0] *= sharpness

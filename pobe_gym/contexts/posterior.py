@@ -1,6 +1,6 @@
 """The Gaussian belief about the weights, by Laplace's method."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import fmin_l_bfgs_b
@@ -10,7 +10,7 @@ from pobe_gym.contexts.design import Derivatives, Design, Likelihood
 from pobe_gym.contexts.link import cuts_of
 from pobe_gym.contexts.priors import Priors, covariance_roots
 
-P: Any = dict(tol=0.2, iters=20)  # noqa: C408
+_TOLERANCE, _ITERATIONS = 0.2, 20  # The first is in standard errors.
 _RENEWALS = 4
 
 
@@ -56,10 +56,10 @@ def find_mode(
 
     for _ in range(_RENEWALS):
         origin = np.zeros(size + len(logs))
-        fmin_l_bfgs_b(objective, origin, pgtol=P["tol"], factr=0, maxiter=P["iters"])
+        fmin_l_bfgs_b(objective, origin, pgtol=_TOLERANCE, factr=0, maxiter=_ITERATIONS)
         point = best[0][1]
         start, logs = point.weights, np.log(np.diff(point.cuts[1:]))
         roots = covariance_roots(design.hessians(point.derivatives.curvatures), priors.variances)
-        if np.abs(roots @ point.gradient[:, :, None]).max() < 3 * P["tol"]:
+        if np.abs(roots @ point.gradient[:, :, None]).max() < 3 * _TOLERANCE:
             break
     return point, np.swapaxes(roots, 1, 2) @ roots

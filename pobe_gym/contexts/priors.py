@@ -11,18 +11,14 @@ from pobe_gym.contexts.link import count_scores
 from pobe_gym.contexts.model import CONSTANT_PRIOR
 from pobe_gym.errors import SolverError
 
-P: Any = dict(
-    strength=2.0,
-    most=30.0,
-    least=[0, 3, 0.5, 1, 1, 0, 2, 0],
-    l0=0.0,
-    steps=2,
-    const=1.0,
-    trust=1.0,
-    needed=1.0,
-)  # noqa: C408
 BASE_PRIORS = np.array([CONSTANT_PRIOR, 12.0, 0.5, 4.0, 0.075, 0.02, 0.3, 0.1])
 """By kind of feature, a weight's prior variance before any evidence. The numbers share theirs."""
+
+_STRENGTH = 2.0  # How many well-determined weights count as much as the prior above them.
+_MOST_SCALE, _UNORDERED_CONSTANT = 30.0, 1.0
+# Wrong guesses say little about the weights. If their priors shrank for that, the agent would
+# stop exploring and never find out. So the unordered family's factors have a floor, by kind.
+_LEAST_UNORDERED = np.array([0.0, 3.0, 0.5, 1.0, 1.0, 0.0, 2.0, 0.0])
 
 
 class Priors(NamedTuple):
@@ -63,7 +59,7 @@ def prior_means(slots: Any, outcomes: int) -> Floats:
     means = np.zeros((count_scores(outcomes), len(slots)))
     if len(places := np.flatnonzero(slots["kind"] == kinds.SCORE)):
         models, own = np.divmod(slots["index"][places] - kinds.MAX_CURVED, max(len(means) - 1, 1))
-        means[own + (len(means) > 1), places] = P["trust"] / len(np.unique(models))
+        means[own + (len(means) > 1), places] = 1 / len(np.unique(models))
     return means
 
 
@@ -80,13 +76,13 @@ def choose_priors(
     Args:
         scales: Each family's factors on `BASE_PRIORS`, (2, KINDS). They are updated.
     """
-    kind, base, strength = slots["kind"], BASE_PRIORS.copy(), P["strength"]
+    kind, base, strength = slots["kind"], BASE_PRIORS.copy(), _STRENGTH
     base[[kinds.NUMBER, kinds.STRAIGHT]] /= max(np.count_nonzero(kind == kinds.NUMBER), 4)
     group = np.where(kind == kinds.FLAG, kinds.KINDS + slots["column"], kind)
     families = [slice(0, 1), slice(1, None)][: len(hessians)]
     variances = (scales * base)[np.minimum(np.arange(len(hessians)), 1)][:, kind]
     targets = targets[:, :, None] - hessians @ means[:, :, None]
-    for _ in range(P["steps"]):
+    for _ in range(2):
         roots = covariance_roots(hessians, variances)
         squares = (np.swapaxes(roots @ targets, 1, 2) @ roots)[:, 0] ** 2
         determined = np.maximum(1 - np.einsum("kij,kij->kj", roots, roots) / variances, 0.0)
@@ -94,14 +90,13 @@ def choose_priors(
             sums, counts = squares[family].sum(axis=0), determined[family].sum(axis=0)
             by_kind = np.bincount(kind, sums, kinds.KINDS) / base + strength
             by_kind /= np.bincount(kind, counts, kinds.KINDS) + strength
-            scale[:] = np.minimum(by_kind, P["most"])
-            scale[:] = np.maximum(scale, P["least" if family.start else "l0"])
+            scale[:] = np.clip(by_kind, _LEAST_UNORDERED if family.start else 0.0, _MOST_SCALE)
             shared = (scale * base)[kind]
             by_group = np.bincount(group, sums)[group] + strength * shared
             by_group /= np.bincount(group, counts)[group] + strength
             shared = np.where(kind == kinds.FLAG, by_group, shared)
             variances[family] = squares[family] + strength * shared
             variances[family] /= determined[family] + strength
-        variances[0, 0], variances[1:, 0] = CONSTANT_PRIOR + squares[0, 0], P["const"]
+        variances[0, 0], variances[1:, 0] = CONSTANT_PRIOR + squares[0, 0], _UNORDERED_CONSTANT
     roots = covariance_roots(hessians, variances)
     return Priors(means, variances, roots, (roots @ targets)[:, :, 0])

@@ -17,7 +17,9 @@ from pobe_gym.contexts.basis import GAP, KNOTS, Basis, follow_level, standardise
 from pobe_gym.contexts.columns import WORD
 from pobe_gym.contexts.log import Log
 
-P: Any = dict(flags=48, landmark_rows=16, curve_rows=8, needed=3.0, landmarks=40)  # noqa: C408
+_USUAL_FLAGS = 48  # So many words get a flag before there is evidence for them.
+_LESSONS_PER_CURVE, _LESSONS_PER_LANDMARK = 8, 16
+_NEEDED_EVIDENCE = 3.0  # In nats; the values of a number need two more.
 _RANKS = ndtr(np.linspace(-2.8, 2.8, KNOTS))
 _RANKS[[0, -1]] = 0.0, 1.0
 _FLAG_VARIANCES = np.array([0.01, 0.04, 0.15, 0.6, 2.5, 10.0])
@@ -158,7 +160,7 @@ def choose_basis(basis: Basis, log: Log, lessons: Lessons, weights: Floats) -> N
     flags = _choose_flags(basis, found, lessons, weights)
 
     relevance = basis.columns["weight"] = basis.columns["relevance"] * 1.0
-    most = min(int(count // P["curve_rows"]), kinds.MAX_CURVED)
+    most = min(int(count // _LESSONS_PER_CURVE), kinds.MAX_CURVED)
     curved, trending = np.flatnonzero(_largest(relevance * (distinct > 2), most)), list[int]()
     levels, follow = np.empty(len(cells)), _bound(_follow_levels, basis)
     log.extras[:, : kinds.MAX_CURVED] = 0.0
@@ -167,7 +169,7 @@ def choose_basis(basis: Basis, log: Log, lessons: Lessons, weights: Floats) -> N
             log.extras[:, len(trending)] = levels
             trending.append(place)
     has_landmarks = np.count_nonzero(relevance) > 1
-    most = min(int(count // P["landmark_rows"]), P["landmarks"]) if has_landmarks else 0
+    most = min(int(count // _LESSONS_PER_LANDMARK), kinds.MAX_LANDMARKS) if has_landmarks else 0
     landmarks = lessons.cells[_mispredicted(lessons, most)]
     _bound(_set_landmarks, basis)(landmarks)
 
@@ -241,12 +243,12 @@ def _choose_flags(basis: Basis, found: Floats, lessons: Lessons, weights: Floats
     groups = 2 * places + found[:, 3].astype(int)
     evidence = np.array([np.bincount(groups, gain, 2 * width) for gain in gains])
     best = evidence.argmax(axis=0)[groups]
-    is_favoured = evidence.max(axis=0)[groups] > P["needed"] + 2 * found[:, 3]
+    is_favoured = evidence.max(axis=0)[groups] > _NEEDED_EVIDENCE + 2 * found[:, 3]
     worths = (second * effects[best, np.arange(len(found))] ** 2).sum(axis=1)
     is_word = found[:, 3] == 0
     chosen = _largest(worths * (is_favoured & (is_word | (worths > 2))), kinds.MAX_FLAGS)
     commonness = found[:, 2] * (is_word & ~chosen & (found[:, 2] > 2))
-    chosen |= _largest(commonness, max(P["flags"] - np.count_nonzero(chosen), 0))
+    chosen |= _largest(commonness, max(_USUAL_FLAGS - np.count_nonzero(chosen), 0))
 
     is_refused = np.bincount(
         places[is_word & ~chosen & ~is_favoured & (found[:, 2] > 2)], minlength=width

@@ -100,7 +100,9 @@ def test_the_order_within_a_day_changes_nothing():
 
 def test_a_log_with_times_is_followed_to_its_end():
     late = np.arange(len(LOG)) >= 1500
-    turned = as_log(TABLE.assign(outcome=np.where(late, 1, TABLE["outcome"]))).assign(day=np.arange(len(LOG)))
+    turned = as_log(TABLE.assign(outcome=np.where(late, 1, TABLE["outcome"]))).assign(
+        day=np.arange(len(LOG))
+    )
     agent = started(turned.sample(frac=1, random_state=0), time="day")
     assert risks(agent).mean() > 0.85 > 0.5 > risks(started(turned.drop(columns="day"))).mean()
 
@@ -150,7 +152,9 @@ def test_it_keeps_lending_where_a_huge_loss_is_rare_enough():
 def test_old_drift_fades_within_a_long_batch():
     rng = np.random.default_rng(0)
     x, spells = rng.normal(size=6000), np.repeat(rng.choice([-3, 3], 150), 40)
-    table = pd.DataFrame({"x": x, "outcome": (rng.random(6000) < expit(3 * x + spells)).astype(int)})
+    table = pd.DataFrame(
+        {"x": x, "outcome": (rng.random(6000) < expit(3 * x + spells)).astype(int)}
+    )
     game, by_x = load_game("loan(gain=1, loss=1)"), ((x < 0) * (1 - 2 * table["outcome"]))[-4000:]
     assert earned(table, game, last=4000) > by_x.mean() + 0.05
     assert earned(table, game, last=4000, batch=500) > by_x.mean() - 0.03

@@ -37,7 +37,7 @@ def new_prices(game: Game) -> Prices:
         game.budget[actions],
         *rings,
         np.zeros(game.n_actions),
-        record(cases=0, scarcity=float(game.budget.min(initial=1.0))),
+        record(cases=0),
     )
 
 

@@ -17,7 +17,10 @@ from pobe_gym.contexts.link import ORDERED, UNORDERED
 from pobe_gym.contexts.log import NO_LESSON
 from pobe_gym.contexts.model import Forecast, lessons_of
 
-P: Any = dict(price=0.65, growth=0.2, patience=2.0, power=1.0, own=0.0, lop=16.0, bud=0.25)  # noqa: C408
+_PRICE = 1.2
+_ROWS_AHEAD, _FIRST_LOOKS = 400.0, 20.0  # Added to the counts whose ratio scales the price.
+_PATIENCE = 2.0  # With twice as much, a blind spell lasts √2 times as long.
+_LOPSIDED = 20.0  # The ratio of stakes from which the price follows the larger stake.
 _COST_ROUNDS = 1000
 
 
@@ -40,8 +43,9 @@ class Choice(NamedTuple):
     information: Floats  # (A,)
     worths: Floats  # (A,)
     prices: Prices
-    # `stake`: the largest regret of an action worth playing, and `mean_stake` its running mean.
-    # `cost`: that of not knowing the outcome, a running mean of `least_regret`.
+    # For each outcome, take the action that is best for it, and that action's largest regret.
+    # `high` and `low` are the greatest and the least of these stakes. `cost` is that of not
+    # knowing the outcome, the running mean of `least_regret`. `looks` counts informative actions.
     status: Any
 
 
@@ -58,9 +62,10 @@ def signals_of(laws: Floats) -> Signals:
 def new_choice(game: Game, *, is_curious: bool, explore: float) -> Choice:
     """The choice of an agent that has made no decision."""
     status = record(
-        stake=-1.0, least_stake=0.0, mean_stake=0.0, mean_least_stake=0.0, cost=0.0, least_regret=0.0, rounds=0, blind_rounds=0,
-        curiosity=float(is_curious), breadth=math.sqrt(math.log2(max(game.n_outcomes, 2))) - 1,
-        explore=explore, **P,
+        high=-1.0, low=0.0, mean_high=0.0, mean_low=0.0, least_regret=0.0, cost=0.0, rounds=0,
+        looks=0, blind_rounds=0, curiosity=float(is_curious), explore=explore,
+        breadth=math.sqrt(math.log2(max(game.n_outcomes, 2))) - 1,
+        share=float(game.budget.min(initial=1.0)),
     )  # fmt: skip
     return Choice(
         terms=game.reward_terms.copy(),
@@ -89,25 +94,24 @@ def _set_regrets(choice: Choice, stakes: Floats) -> None:
             regrets[action, b] = best - regrets[action, b]
             worst[action] = max(worst[action], regrets[action, b])
     status = choice.status[0]
-    status.stake, status.least_stake = 0.0, math.inf  # An action that is never best sets no scale.
+    status.high, status.low = 0.0, math.inf
     for b in range(regrets.shape[1]):
-        least = math.inf
+        stake = math.inf
         for action in range(len(regrets)):
-            least = min(least, worst[action]) if regrets[action, b] == 0 else least
-        status.stake, status.least_stake = max(status.stake, least), min(status.least_stake, least)
+            stake = min(stake, worst[action]) if regrets[action, b] == 0 else stake
+        status.high, status.low = max(status.high, stake), min(status.low, stake)
 
 
 @subroutine
 def _measure_information(choice: Choice, forecast: Forecast) -> None:
     """For each action, Σ_k v_k · (the Fisher information of its signal about score k).
 
-    Flattening is undone by half, so that a belief that is both wide and far from the truth is
-    still put to the test. Doubt about drift counts less, as what is learnt of it does not last.
+    The scores' flattening is left out, so that a belief that is both wide and far from the truth
+    is still put to the test.
     """
     link, signals, information = forecast.link, choice.signals, choice.information
-    ordered, unordered = link.families[ORDERED], link.families[UNORDERED]
-    variances, power = forecast.fitted.variances, choice.status[0].power
-    in_order, apart = ordered.share * variances[0] ** power, unordered.share
+    variances, apart = forecast.fitted.variances, link.families[UNORDERED].share
+    in_order = link.families[ORDERED].share * variances[0]
     for action in range(len(information)):
         information[action] = 0.0
     for pair in range(len(signals.actions)):
@@ -125,28 +129,39 @@ def _measure_information(choice: Choice, forecast: Forecast) -> None:
                 chance += likelihood[signals.outcomes[place]] * chances[signals.outcomes[place]]
             for b in range(len(chances)):
                 slope = chances[b] * (likelihood[b] - chance)
-                gained += apart * variances[1 + b] ** power * slope**2 / chance
+                gained += apart * variances[1 + b] * slope**2 / chance
         information[signals.actions[pair]] += gained
 
 
 @subroutine
-def weigh(choice: Choice, forecast: Forecast, stakes: Floats, rows: int, curiosity: float) -> None:
-    """Set each action's worth for the row of `forecast`, after so many `rows` in all."""
+def _price(status: Any, high: float, low: float, rows: int, lessons: int) -> float:
+    """That of a nat of information, after so many rows and lessons.
+
+    It is larger where mistakes cost more, and where few of the rows have taught anything, since
+    each lesson will then serve more decisions. A budget leaves fewer decisions to serve.
+    """
+    cost, looks = status.cost if status.rounds else low / 2, max(status.looks, lessons)
+    served = status.share * (rows + _ROWS_AHEAD) / (looks + _FIRST_LOOKS)
+    # Where a huge loss is rare, a single one must not end the search.
+    lopsidedness = math.sqrt(1 + max(high / low - _LOPSIDED, 0.0) / 4) if low else 1.0
+    # While it plays blind it would miss any change, so a look is worth more and more.
+    unease = status.blind_rounds**2 / (_PATIENCE * (rows + 100))
+    return float(_PRICE * math.sqrt(high * cost * served) * (lopsidedness + unease))
+
+
+@subroutine
+def weigh(
+    choice: Choice, forecast: Forecast, stakes: Floats, counts: Any, curiosity: float
+) -> None:
+    """Set each action's worth for the row of `forecast`. `counts` is the model's status."""
     status, link = choice.status[0], forecast.link
-    if len(stakes) or status.stake < 0:
+    if len(stakes) or status.high < 0:
         _set_regrets(choice, stakes)
     _measure_information(choice, forecast)
-    high, low = status.mean_stake, status.mean_least_stake
-    if not (status.rounds and len(stakes)):
-        high, low = status.stake, status.least_stake
-    cost = status.cost if status.rounds else low / 2
-    price = status.price * curiosity * math.sqrt(high * cost) * (rows + 100) ** status.growth
-    price *= choice.prices.status[0].scarcity ** status.bud
-    price *= (status.stake / high) ** status.own if high else 1.0
+    is_usual = len(stakes) and status.rounds
+    high, low = (status.mean_high, status.mean_low) if is_usual else (status.high, status.low)
+    price = curiosity * _price(status, high, low, counts.time, counts.lessons)
     price *= 1 + link.families[UNORDERED].share * status.breadth
-    # While it plays blind it would miss any change, so a look is worth more and more.
-    lopsidedness = math.sqrt(max(high / low - status.lop, 4) / 4) if low else 1.0
-    price *= lopsidedness + status.blind_rounds**2 / (status.patience * (rows + 100))
     status.least_regret = math.inf
     for action in range(len(choice.worths)):
         regret = 0.0
@@ -163,7 +178,7 @@ def choose(choice: Choice, case: Case, mix: Floats) -> None:
     set_prices(choice.prices, case.room)
     for action in range(len(mix)):
         worth = choice.worths[action] - choice.prices.by_action[action]
-        if case.allowed[action] and worth > best + 1e-12 * status.stake:
+        if case.allowed[action] and worth > best + 1e-12 * status.high:
             chosen, best = action, worth
         mix[action] = 0.0
     if status.explore:
@@ -178,10 +193,10 @@ def note_decision(choice: Choice, action: int) -> None:
     """Count the row that was last weighed, on which `action` was taken."""
     status = choice.status[0]
     status.rounds += 1
-    status.cost += (status.least_regret - status.cost) / min(status.rounds, _COST_ROUNDS)
-    status.mean_stake += (status.stake - status.mean_stake) / min(status.rounds, _COST_ROUNDS)
-    status.mean_least_stake += (status.least_stake - status.mean_least_stake) / min(
-        status.rounds, _COST_ROUNDS
-    )
+    status.looks += choice.information[action] > 0
     status.blind_rounds = 0 if choice.information[action] > 0 else status.blind_rounds + 1
+    rate = 1 / min(status.rounds, _COST_ROUNDS)
+    status.cost += rate * (status.least_regret - status.cost)
+    status.mean_high += rate * (status.high - status.mean_high)
+    status.mean_low += rate * (status.low - status.mean_low)
     note_case(choice.prices, choice.worths)

@@ -29,9 +29,7 @@ class State(NamedTuple):
 def look(state: State, cells: Floats) -> None:
     model, choice = state.model, state.choice
     outcomes.look(model, state.log, cells, state.forecast)
-    weigh(
-        choice, state.forecast, state.case.stakes, model.status[0].time, choice.status[0].curiosity
-    )
+    weigh(choice, state.forecast, state.case.stakes, model.status[0], choice.status[0].curiosity)
     choose(choice, state.case, state.mix)
 
 
@@ -71,6 +69,6 @@ def weigh_rows(
     time = state.model.status[0].time
     for row in range(len(cells)):
         foresee(state.model, cells[row], extras[row], time, state.forecast)
-        weigh(state.choice, state.forecast, stakes[row], time, curiosity)
+        weigh(state.choice, state.forecast, stakes[row], state.model.status[0], curiosity)
         for action in range(worths.shape[1]):
             worths[row, action] = state.choice.worths[action]

@@ -42,6 +42,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _SCORERS_GROWTH = 1.15  # Scorers learn nothing between two fits, so those come more often.
+_SCORERS_CURIOSITY = 2.5  # A signal teaches them too, which the measure of information leaves out.
 
 
 class ContextualLearner(ContextAgent):
@@ -211,7 +212,7 @@ class ContextualLearner(ContextAgent):
     def _choose_all(self, cells: Floats, stakes: Floats, room: Floats) -> Floats:
         """The mixes (N, A) for a day's cases. What `explore` is likely to spend is set aside."""
         shares = self._explore * (self._is_informative & (room >= 1))
-        worths = self._worths(cells, stakes, float(not self.privileged))
+        worths = self._worths(cells, stakes, self.state.choice.status["curiosity"].item())
         chosen = share_out(worths, np.maximum(room - shares * len(cells), 0))
         return np.asarray(shares + (1 - shares.sum()) * np.eye(len(room))[chosen])
 
@@ -221,6 +222,7 @@ class ContextualLearner(ContextAgent):
         fit(state.model, state.log)
         if scorers_learn:
             schedule(state.model, _SCORERS_GROWTH)
+            state.choice.status["curiosity"] = _SCORERS_CURIOSITY * (not self.privileged)
         state.forecast.status["time"] = -1
 
     def _learn_log(
