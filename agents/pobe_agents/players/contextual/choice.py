@@ -20,7 +20,7 @@ from pobe_gym.contexts.model import Forecast, lessons_of
 _PRICE = 1.2
 _ROWS_AHEAD, _FIRST_LOOKS = 400.0, 20.0  # Added to the counts whose ratio scales the price.
 _PATIENCE = 2.0  # With twice as much, a blind spell lasts √2 times as long.
-_LOPSIDED = 20.0  # The ratio of stakes from which the price follows the larger stake.
+_LOPSIDED = 400.0  # The ratio of stakes from which the price follows the larger stake.
 _COST_ROUNDS = 1000
 
 
@@ -143,7 +143,8 @@ def _price(status: Any, high: float, low: float, rows: int, lessons: int) -> flo
     cost, looks = status.cost if status.rounds else low / 2, max(status.looks, lessons)
     served = status.share * (rows + _ROWS_AHEAD) / (looks + _FIRST_LOOKS)
     # Where a huge loss is rare, a single one must not end the search.
-    lopsidedness = math.sqrt(1 + max(high / low - _LOPSIDED, 0.0) / 4) if low else 1.0
+    ratio = high / low if low else 1.0
+    lopsidedness = math.sqrt(1 + ratio**2 / (ratio + _LOPSIDED))
     # While it plays blind it would miss any change, so a look is worth more and more.
     unease = status.blind_rounds**2 / (_PATIENCE * (rows + 100))
     return float(_PRICE * math.sqrt(high * cost * served) * (lopsidedness + unease))

@@ -10,7 +10,8 @@ from pobe_gym.contexts.columns import WORD
 from pobe_gym.contexts.kinds import TEXT
 from pobe_gym.contexts.schema import Schema
 
-P: Any = dict(C=30.0, ngrams=(2, 4), idf=False)
+_PIECES, _LONGEST_TEXT = (2, 4), 10_000  # In characters.
+_INVERSE_PENALTY = 30.0
 _CACHED_TEXTS = 50_000
 
 
@@ -23,7 +24,7 @@ class TextScorer(Scorer):
         super().__init__(outcomes)
         self._hasher = HashingVectorizer(
             analyzer="char_wb",
-            ngram_range=P["ngrams"],
+            ngram_range=_PIECES,
             alternate_sign=False,
             binary=True,
             norm=None,
@@ -38,7 +39,7 @@ class TextScorer(Scorer):
         if len(self._pieces) > _CACHED_TEXTS:
             self._pieces = {}
         if new := list(set(codes).difference(self._pieces)):
-            found = self._hasher.transform([schema.text(code)[:10_000] for code in new])
+            found = self._hasher.transform([schema.text(code)[:_LONGEST_TEXT] for code in new])
             self._pieces.update(zip(new, np.split(found.indices, found.indptr[1:-1]), strict=True))
         pieces = [self._pieces[code] for code in codes]
         counts = np.array([len(each) for each in pieces]).reshape(texts.shape).sum(axis=1)
@@ -55,11 +56,9 @@ class _SparseLogistic:
     def __init__(self, inputs: Any, labels: Ints, weights: Floats) -> None:
         from sklearn.linear_model import LogisticRegression
 
-        self._used, counts = np.unique(inputs.indices, return_counts=True)
-        self._rarity = np.log(len(labels) / counts) + 1 if P["idf"] else np.ones(len(counts))
-        self._unseen = np.log(len(labels)) + 1 if P["idf"] else 1.0
+        self._used = np.unique(inputs.indices)
         solver = "liblinear" if len(np.unique(labels)) == 2 else "newton-cg"
-        model = LogisticRegression(C=P["C"], solver=solver, tol=1e-3, random_state=0)
+        model = LogisticRegression(C=_INVERSE_PENALTY, solver=solver, tol=1e-3, random_state=0)
         model.fit(self._narrowed(inputs), labels, weights)
         self.classes_, self._weights, self._constants = (
             model.classes_,
@@ -70,9 +69,7 @@ class _SparseLogistic:
     def _narrowed(self, inputs: Any) -> Any:
         places = np.minimum(np.searchsorted(self._used, inputs.indices), len(self._used) - 1)
         is_known, counts = self._used[places] == inputs.indices, np.diff(inputs.indptr)
-        values = np.where(is_known, self._rarity[places], self._unseen)
-        rows = np.repeat(np.arange(len(counts)), counts)
-        values *= is_known / np.sqrt(np.bincount(rows, values**2))[rows]
+        values = is_known / np.sqrt(np.repeat(counts, counts))
         return type(inputs)((values, places, inputs.indptr), shape=(len(counts), len(self._used)))
 
     def predict_proba(self, inputs: Any) -> Floats:
