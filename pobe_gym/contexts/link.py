@@ -41,17 +41,18 @@ def count_scores(outcomes: int) -> int:
 
 def new_link(outcomes: int) -> Link:
     """Room for `predict`."""
-    scores = count_scores(outcomes)
+    scores, variances, gradients, curvatures = np.zeros((4, count_scores(outcomes)))
+    at_least, by_family = np.zeros(outcomes + 1), np.zeros((2, outcomes))
+    chances, by_cut = np.zeros((2, outcomes))
+    families = record(share=0.0, slope=1.0, evidence=1.0).repeat(2)
     return Link(
-        *map(np.zeros, (scores, scores, outcomes + 1, (2, outcomes), outcomes)),
-        record(share=0.0, slope=1.0, evidence=1.0).repeat(2),
-        *map(np.zeros, (scores, scores, outcomes)),
+        scores, variances, at_least, by_family, chances, families, gradients, curvatures, by_cut
     )
 
 
 def cuts_of(widths: Floats) -> Floats:
     """The cuts (B,), from place 1, that are so far apart (B − 2,) and lie evenly about 0."""
-    return np.concatenate([[0.0, 0.0], np.cumsum(widths)]) - widths.sum() / 2
+    return np.asarray(np.concatenate([[0.0, 0.0], np.cumsum(widths)]) - widths.sum() / 2)
 
 
 @subroutine

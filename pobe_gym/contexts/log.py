@@ -13,9 +13,9 @@ MAX_ROWS, MAX_BYTES = 2_000_000, 2**30
 NO_LESSON = -1
 _FIRST_ROOM = 256
 
-# `time` rises by one from row to row. `lesson` is the signal's row in the model's table of likelihoods,
-# or NO_LESSON while none has come that tells anything; `heard` is how many lessons came before
-# it. A row that `is_ordered` has its true place among the others, so it can show drift.
+# `time` rises by one from row to row. `lesson` is the signal's row in the model's table of
+# likelihoods, or NO_LESSON while none has come that tells anything; `heard` is how many lessons
+# came before it. A row that `is_ordered` has its true place among the others, so it can show drift.
 _ENTRY = record(
     time=0, id=-1, action=-1, signal=-1, lesson=NO_LESSON, heard=0, weight=1.0, is_ordered=True
 )

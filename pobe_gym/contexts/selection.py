@@ -248,7 +248,7 @@ def _choose_flags(basis: Basis, found: Floats, lessons: Lessons, weights: Floats
     is_word = found[:, 3] == 0
     chosen = _largest(worths * (is_favoured & (is_word | (worths > 2))), kinds.MAX_FLAGS)
     commonness = found[:, 2] * (is_word & ~chosen & (found[:, 2] > 2))
-    chosen |= _largest(commonness, max(_USUAL_FLAGS - np.count_nonzero(chosen), 0))
+    chosen |= _largest(commonness, max(_USUAL_FLAGS - int(chosen.sum()), 0))
 
     is_refused = np.bincount(
         places[is_word & ~chosen & ~is_favoured & (found[:, 2] > 2)], minlength=width

@@ -131,7 +131,8 @@ def test_useless_columns_change_little():
 def test_an_outlier_or_a_special_code_costs_no_more_than_gaps(value, rows):
     coded, gaps = TABLE.copy(), TABLE.copy()
     coded.iloc[rows, 0], gaps.iloc[rows, 0] = value, np.nan
-    assert earned(coded) > earned(gaps) - 0.02 > 0.3
+    assert earned(coded) > earned(gaps) - 0.02
+    assert earned(gaps) > 0.8 * ((RISK < 0.25) * (1 - 4 * TABLE["outcome"])).mean()
 
 
 def test_decisions_that_are_never_answered_leave_the_belief():

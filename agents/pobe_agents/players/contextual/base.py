@@ -82,7 +82,7 @@ class ContextAgent(CompiledAgent):
         probabilities: Floats,
         cells: Floats,
         times: Floats | None,
-        order: Floats | None = None,
+        order: Floats | None,
     ) -> None:
         """Learn from a checked `Log`. By default its rows are replayed, in `replay_order`.
 

@@ -31,14 +31,9 @@ class Prices(NamedTuple):
 def new_prices(game: Game) -> Prices:
     """Prices of 0."""
     actions = np.flatnonzero(game.budget < 1)
-    rings = (np.full((len(actions), _CASES), -np.inf) for _ in range(2))
-    return Prices(
-        actions,
-        game.budget[actions],
-        *rings,
-        np.zeros(game.n_actions),
-        record(cases=0),
-    )
+    recent, ranked = np.full((2, len(actions), _CASES), -np.inf)
+    prices = np.zeros(game.n_actions)
+    return Prices(actions, game.budget[actions], recent, ranked, prices, record(cases=0))
 
 
 @subroutine

@@ -47,7 +47,7 @@ class UserScorer(Scorer):
         for title in table.select_dtypes("category"):
             table[title] = table[title].astype(object).infer_objects()
         if hasattr(getattr(self._model, "steps", [(0, 0)])[0][1], "build_analyzer"):
-            words = table[[title for title in table if kinds[title] == TEXT] or list(table)]
+            words = table[[title for title in table if kinds[str(title)] == TEXT] or list(table)]
             return words.fillna("").astype(str).agg(" ".join, axis=1)
         if hasattr(self._model, "feature_names_in_"):
             if missing := [t for t in self._model.feature_names_in_ if t not in schema]:
@@ -56,7 +56,7 @@ class UserScorer(Scorer):
                 )
             titles = list(self._model.feature_names_in_)
             return table.iloc[:, [schema.place(title) for title in titles]].set_axis(titles, axis=1)
-        table = table[[title for title in table if kinds[title] != IGNORED]]
+        table = table[[title for title in table if kinds[str(title)] != IGNORED]]
         return table if self.learns else table.to_numpy()
 
     def trained(self, inputs: Any, labels: Ints, weights: Floats) -> Any:
@@ -95,7 +95,7 @@ def _outcome_places(classes: Any, game: Game) -> list[int]:
     names, places = Names(game.outcome_names), []
     for label in np.asarray(classes).tolist():
         place = names.named(label) if isinstance(label, str) else label
-        if place not in range(game.n_outcomes):
+        if place is None or place not in range(game.n_outcomes):
             raise InputError(
                 f"the model has the class {shown(label)}; fit it on the outcomes' names, "
                 f"{', '.join(game.outcome_names)}, or on their indices"
