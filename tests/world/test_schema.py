@@ -40,7 +40,7 @@ def by_every_way(values, folder, sep=",", title="x"):
     frame.to_csv(folder / "t.csv", index=False, sep=sep)
     (schema, cells), (of_file, in_file) = read(frame), read(folder / "t.csv")
     live = Schema([title, "n"])
-    rows, texts = frame.to_dict("records"), frame.astype(str).to_dict("records")
+    rows, texts = frame.to_dict("records"), frame.astype(str).mask(frame.isna()).to_dict("records")
     assert np.array_equal(in_file, cells, equal_nan=True)
     for reader, given_rows in ((live, rows), (schema, rows), (of_file, texts)):
         np.testing.assert_array_equal([reader.cells(row) for row in given_rows], cells)
