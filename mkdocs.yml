@@ -39,6 +39,7 @@ nav:
   - Reference:
       - environment.md
       - agents.md
+      - contextual.md
       - leaderboard.md
       - speed.md
       - architecture.md

@@ -30,6 +30,8 @@ def word_code(word: str) -> float:
 
 def plain_value(value: Any) -> Value | None:
     """A user's value as a number or text that JSON can hold, or `None` for a gap."""
+    if type(value) is float:
+        return value if abs(value) <= LARGEST else None
     if isinstance(value, str):
         return None if value.strip().casefold() in _NO_VALUES else str(value).strip()
     if isinstance(value, np.datetime64 | np.timedelta64):

@@ -60,8 +60,10 @@ class Entries:
         import pandas as pd
 
         if self.numbers is not None:
-            filled = self.series.dropna()
-            values = [filled.min(), filled.max(), *filled.iloc[:30].tolist()]
+            filled = np.flatnonzero(self.numbers == self.numbers)
+            numbers = self.numbers[filled]
+            ends = [numbers.argmin(), numbers.argmax()] if len(filled) else []
+            values = self.series.array[np.append(filled[ends], filled[:30])].tolist()
         elif len(values := self.factorized()[1]) > _SAMPLE:
             hashes = pd.util.hash_array(np.array(values, dtype=object), categorize=False)
             values = [values[index] for index in hashes.argpartition(_SAMPLE)[:_SAMPLE]]

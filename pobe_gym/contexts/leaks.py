@@ -12,7 +12,7 @@ from pobe_gym.contexts.schema import Schema
 _LEAST_ROWS_APART = 10  # With fewer rows outside the commonest answer, a match may be chance.
 _SLIPS = 0.02  # Of those rows: how many a copy may get wrong.
 _WORDS_AN_ANSWER = 10
-_FIRST_LOOK = 2000
+_FIRST_LOOK = 400
 
 
 def is_copy(column: Floats, answers: Ints, is_binned: bool = False) -> bool:
