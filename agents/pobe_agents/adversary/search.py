@@ -12,8 +12,8 @@ from rich.console import Console
 from rich.progress import Progress
 from scipy.optimize import differential_evolution
 
+from pobe_agents.adversary.findings import WorstCase, timeline_of
 from pobe_agents.adversary.opponent_space import OpponentSpace, Parameters
-from pobe_agents.adversary.result import WorstCase, timeline_of
 from pobe_agents.copying import reseeded
 from pobe_agents.engine.history import History
 from pobe_agents.engine.runner import run
