@@ -1,4 +1,4 @@
-"""Switch off each part of the certificate learner, and write the table of docs/certificate.md."""
+"""Switch off each part of the certificate learner, and write two tables of docs/certificate.md."""
 
 import argparse
 import itertools
@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.stats import betabinom, binom, sem
 
 from manual_tables import publish, table
 from pobe_agents import CertificateLearner, run
@@ -49,6 +50,37 @@ class Case(NamedTuple):
     game: Game
     opponent: str
     delay: int = 0
+    rounds: int = ROUNDS
+    attacked: int = 0  # The rounds against `best_response` that come first, and are not scored.
+
+
+def _cycle(*mixes: Any, period: int, growth: float = 1) -> str:
+    return f"switching(strategies={np.array(mixes).tolist()}, period={period}, growth={growth})"
+
+
+def own_cases() -> dict[str, Case]:
+    """For each part, the kind of case that it is there for."""
+    treatment, turns = load_game("treatment"), ([0.9, 0.1], [0.1, 0.9])
+    weekday, weekend = binom.pmf(range(8), 7, 0.6), betabinom.pmf(range(8), 7, 5, 5.5)
+    week = _cycle(*[weekday] * 5, *[weekend] * 2, period=30)
+    prices, stakes = load_game("dynamic_pricing_revenue(prices=8, cost=0)"), "rare_stakes"
+    drift = awkward_opponent(stakes, 757, "drift")
+    return {
+        "forgetting": Case("a switch", treatment, _cycle(*turns, period=4000, growth=9)),
+        "relapse": Case("a weekly season", prices, week, rounds=30_000),
+        "projection": Case("one outcome", load_game("random"), "stationary(q=[1, 0, 0, 0, 0])"),
+        "tests": Case("a near tie", load_game("label_efficient"), "stationary(q=[0.4, 0.6])"),
+        "blur": Case("`reactive(window=12)`", awkward(stakes, 1), "reactive(window=12)"),
+        "hand-over": Case("`best_response`", treatment, "best_response"),
+        "rising share": Case("a drift", awkward(stakes, 757), drift),
+        "reaction test": Case("`reactive(window=3)`", load_game("loan"), "reactive(window=3)"),
+        "release": Case(
+            "an attack, then a cycle", treatment, _cycle(*turns, period=500), attacked=500
+        ),
+        "short steps": Case("`best_response`", treatment, "best_response", rounds=100_000),
+        "heeding delay": Case("late signals", load_game("routing"), "reactive(window=50)", 200),
+        "exploration": Case("`best_response`", load_game("label_efficient"), "best_response"),
+    }
 
 
 def cases(rng: np.random.Generator) -> Iterator[Case]:
@@ -59,8 +91,8 @@ def cases(rng: np.random.Generator) -> Iterator[Case]:
         pair = mixes[[0, (bests != bests[0]).argmax()]].tolist()
         switch, period, window = (int(x) for x in 10 ** rng.uniform([3, 1.3, 0], [3.8, 3, 2.3]))
         yield Case("stationary", game, "stationary")
-        yield Case("a switch", game, f"switching(strategies={pair}, period={switch}, growth=1e9)")
-        yield Case("a cycle", game, f"switching(strategies={pair}, period={period}, growth=1)")
+        yield Case("a switch", game, _cycle(*pair, period=switch, growth=1e9))
+        yield Case("a cycle", game, _cycle(*pair, period=period))
         yield Case("reacting", game, f"reactive(window={window})")
         yield Case("reacting", game, "best_response")
         yield Case("reacting, late", game, "reactive(window=50)", delay=200)
@@ -79,7 +111,10 @@ def regrets(kind: type, chosen: list[Case], seeds: int) -> Floats:
     """The POBE regret of each case and seed."""
     found = np.zeros((len(chosen), seeds))
     for (place, case), seed in itertools.product(enumerate(chosen), range(seeds)):
-        history = run(case.game, kind, case.opponent, ROUNDS, seed, delay=case.delay)
+        agent = kind(case.game, seed)
+        if case.attacked:
+            run(case.game, agent, "best_response", case.attacked, seed)
+        history = run(case.game, agent, case.opponent, case.rounds, seed, delay=case.delay)
         found[place, seed] = history.scores(False)["pobe_regret"][-1]
     return found
 
@@ -96,12 +131,24 @@ def ablation(seeds: int) -> str:
         error = math.sqrt(added.var(axis=1, ddof=1).mean() / added.size)
         cells = [f"{added[families == title].mean():+z,.0f}" for title in titles]
         rows.append([" and ".join(parts), *cells, f"{added.mean():+z,.0f} ± {error:.0f}"])
-        worst = chosen[added.mean(axis=1).argmax()]
-        print(rows[-1], f"worst: {added.mean(axis=1).max():+.0f}", worst.game, worst.opponent[:60])
     return table(["without", *titles, "all"], rows)
 
 
+def purposes(seeds: int) -> str:
+    """The regret with and without each part, in the case that it is there for."""
+    rows = []
+    for part, case in own_cases().items():
+        found = (regrets(kind, [case], seeds)[0] for kind in (CertificateLearner, without(part)))
+        cells = [f"{own.mean():,.0f} ± {sem(own):,.0f}" for own in found]
+        rows.append([part, f"{case.game.name}: {case.family}", f"{case.rounds:,}", *cells])
+    return table(["part", "case", "rounds", "with it", "without"], rows)
+
+
+TABLES = {"ablation": lambda: ablation(8), "purposes": lambda: purposes(20)}
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=8, help="for each case")
-    publish("certificate.md", "ablation", ablation(parser.parse_args().seeds))
+    parser.add_argument("--only", choices=TABLES, action="append", help="a table; repeatable")
+    for name in parser.parse_args().only or TABLES:
+        print(text := TABLES[name](), flush=True)
+        publish("certificate.md", name, text)

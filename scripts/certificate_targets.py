@@ -9,7 +9,7 @@ from scipy.stats import gmean, sem
 
 from manual_tables import publish, table
 from pobe_agents import run
-from pobe_gym import UnfitGameError, load_game
+from pobe_gym import Game, UnfitGameError, load_game
 from pobe_gym.arrays import Floats
 from pobe_gym.games import GameLike
 from pobe_gym.games.awkward import CHANGES, KINDS, awkward, awkward_opponent
@@ -41,7 +41,7 @@ def paper_games() -> str:
     rows = []
     for game, opponent in PAPER_CASES:
         ours, *theirs = (
-            regrets(game, agent, opponent, 10**6, range(20)) / 10**6
+            regrets(game, agent, opponent, 10**6, range(5)) / 10**6
             for agent in (OURS, "lms", "algorithm1")
         )
         figures = [ours.mean(), ours.max(), *(rival.mean() for rival in theirs)]
@@ -58,17 +58,17 @@ def _worst_switch(game: str) -> Floats:
         if (a - 0.5) * (b - 0.5) < 0
         for period in (500, 1500, 3000, 4500, 6000)
     ]
-    for seeds, places in ((range(10), 12), (range(10, 110), 1)):
+    for seeds, places in ((range(4), 8), (range(10, 50), 1)):
         means = {one: regrets(game, OURS, one, 10**4, seeds).mean() for one in opponents}
         opponents = sorted(means, key=means.__getitem__)[-places:]
-    return regrets(game, OURS, opponents[0], 10**4, range(1000, 1400))
+    return regrets(game, OURS, opponents[0], 10**4, range(1000, 1300))
 
 
 def short_runs() -> str:
     """At 10^4 rounds: a uniformly drawn q with its tail, and the worst single switch."""
     rows = []
     for game in ("treatment", "label_efficient", "costly_pennies(cost=0.6)"):
-        usual = regrets(game, OURS, "stationary", 10**4, range(1500), "pseudo")
+        usual = regrets(game, OURS, "stationary", 10**4, range(1000), "pseudo")
         means = [f"{own.mean():.1f} ± {sem(own):.1f}" for own in (usual, _worst_switch(game))]
         rows.append([f"`{game}`", means[0], f"{usual.max():,.0f}", means[1]])
     return table(["game", "q uniform", "its worst seed", "worst single switch"], rows)
@@ -96,7 +96,24 @@ def awkward_games() -> str:
     return table(["snag", "stationary", "a switch", "a drift", "worst case"], rows)
 
 
-PARTS = {"paper": paper_games, "short": short_runs, "awkward": awkward_games}
+def easy_games() -> str:
+    """Against `best_response`: the regret at 10^6 rounds, and its exponent from 10^4 on."""
+    games = {f"`{name}`": load_game(name) for name in ("apple_tasting", "loan", "bartok", "audit")}
+    games["a bandit with one winner in three"] = Game(np.eye(3), np.eye(2)[np.eye(3, dtype=int)])
+    rows = []
+    for title, game in games.items():
+        rows.append([title])
+        for agent in (OURS, "exo"):
+            early, late = (
+                regrets(game, agent, "best_response", t, range(seeds)).mean()
+                for t, seeds in ((10**4, 20), (10**6, 3))
+            )
+            slope = f"{np.log10(late / early) / 2:.2f}" if min(early, late) > 10 else ""
+            rows[-1] += [f"{late:z,.0f}", slope]
+    return table(["game", f"`{OURS}`", "its exponent", "`exo`", "its exponent"], rows)
+
+
+PARTS = {"easy": easy_games, "paper": paper_games, "short": short_runs, "awkward": awkward_games}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -46,7 +46,8 @@ def idle_safeguard(size: int, *, tuned: bool) -> Safeguard:
         judged=0.0,  # those of them that `total` sums over
         mixability=0.0,  # the sum of Hedge's mixability gaps, bonuses included
         advantage=0.0,  # Hedge's estimated gain on the belief in this step
-        squares=_FIRST_SQUARES,  # of those gains
+        squares=_FIRST_SQUARES,  # of those gains, while the belief leads
+        held_squares=0.0,  # and while Hedge plays alone
         lag=0.0,  # see `judge`
         hedging=not tuned,
         held_until=0.0 if tuned else np.inf,
@@ -100,12 +101,14 @@ def judge(status: Any, reaction: float, tuning: Tuning) -> None:
     keeps the play until t has doubled, which bounds the number of hand-overs.
     """
     advantage, status.advantage = status.advantage, 0.0
-    status.squares += advantage**2
     if status.hedging:
         status.lag = min(status.lag + advantage, 0.0)
+        status.held_squares += advantage**2
     else:
         status.lag += (1 - status.share) * advantage
-    evidence = status.lag / math.sqrt(status.squares) + max(reaction - tuning.suspicion, 0.0)
+        status.squares += advantage**2
+    error = math.sqrt(status.squares + status.hedging * status.held_squares)
+    evidence = status.lag / error + max(reaction - tuning.suspicion, 0.0)
     is_cleared = evidence < -tuning.release and status.rounds > status.held_until
     if is_cleared if status.hedging else evidence > tuning.alarm:
         status.hedging, status.held_until = not status.hedging, 2 * status.rounds
