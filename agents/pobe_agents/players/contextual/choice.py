@@ -19,6 +19,7 @@ from pobe_gym.contexts.model import Forecast, lessons_of
 
 _PRICE = 1.2
 _ROWS_AHEAD, _FIRST_LOOKS = 400.0, 20.0  # Added to the counts whose ratio scales the price.
+_PENDING = 0.2  # What a look counts for while its signal has not come.
 _PATIENCE = 2.0  # With twice as much, a blind spell lasts √2 times as long.
 _LOPSIDED = 400.0  # The ratio of stakes from which the price follows the larger stake.
 _COST_ROUNDS = 1000
@@ -140,7 +141,8 @@ def _price(status: Any, high: float, low: float, rows: int, lessons: int) -> flo
     It is larger where mistakes cost more, and where few of the rows have taught anything, since
     each lesson will then serve more decisions. A budget leaves fewer decisions to serve.
     """
-    cost, looks = status.cost if status.rounds else low / 2, max(status.looks, lessons)
+    cost = status.cost if status.rounds else low / 2
+    looks = lessons + _PENDING * max(status.looks - lessons, 0)
     served = status.share * (rows + _ROWS_AHEAD) / (looks + _FIRST_LOOKS)
     # Where a huge loss is rare, a single one must not end the search.
     ratio = high / low if low else 1.0
