@@ -7,7 +7,7 @@ from pobe_agents.registry import AGENTS
 from pobe_gym.lazy import lazy_attributes
 
 _MODULE_OF = {
-    "JobsFailedError": "experiments.execution",
+    "JobsFailedError": "experiments.comparison",
     "Policy": "rl.adapters",
     "Results": "experiments.results",
     "compare": "experiments.comparison",
@@ -27,8 +27,7 @@ if TYPE_CHECKING:
     from pobe_agents.engine.runner import run
     from pobe_agents.estimation.estimate import estimate
     from pobe_agents.evaluation import evaluate
-    from pobe_agents.experiments.comparison import compare
-    from pobe_agents.experiments.execution import JobsFailedError
+    from pobe_agents.experiments.comparison import JobsFailedError, compare
     from pobe_agents.experiments.files import read_experiment
     from pobe_agents.experiments.results import Results, load_results
     from pobe_agents.players.approachability.stages import Algorithm1, ConvexEnvelopePlayer

@@ -50,7 +50,8 @@ def compare(experiment: Path | None, scheduler: str | None, **given: Any) -> Non
     EXPERIMENT is a TOML file, which options override. Running again finishes only what is missing.
     With no game, agent or opponent, it plays a demo of 6 seeds of 2,000 rounds that includes PPO.
     """
-    from pobe_agents.experiments.execution import JobsFailedError, run_plan
+    from pobe_agents.experiments.comparison import JobsFailedError
+    from pobe_agents.experiments.execution import run_plan
     from pobe_agents.experiments.files import overridden, read_experiment
     from pobe_agents.experiments.plan import make_plan
     from pobe_agents.report.terminal import print_summary
@@ -72,13 +73,13 @@ def compare(experiment: Path | None, scheduler: str | None, **given: Any) -> Non
     name = hashlib.sha256(" ".join(sorted(plan.jobs)).encode()).hexdigest()[:8]
     folder = running.setdefault("out", Path("runs", name))
     try:
-        print_summary(run_plan(plan, scheduler=scheduler, **running))
-    except JobsFailedError as error:
-        print_summary(error.results)
-        raise
+        results = run_plan(plan, scheduler=scheduler, **running)
     except KeyboardInterrupt:
         print(f"Stopped. Finished runs are in {folder}; run again for the rest.", file=sys.stderr)
         sys.exit(130)
+    print_summary(results)
+    if results.record["failures"]:
+        raise JobsFailedError(results)
 
 
 @command()

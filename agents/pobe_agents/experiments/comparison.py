@@ -7,8 +7,23 @@ from typing import Any
 from pobe_agents.experiments.execution import run_plan
 from pobe_agents.experiments.plan import make_plan
 from pobe_agents.experiments.results import Results
+from pobe_gym import PobeError
 from pobe_gym.games import GameLike
 from pobe_gym.inputs.files import FilePath
+
+
+class JobsFailedError(PobeError):
+    """Some jobs raised. `results` holds the others, and lists these in `results.failures`."""
+
+    def __init__(self, results: Results) -> None:
+        failures = results.record["failures"]
+        lines = [
+            "  {agent} on {game} against {opponent}, seed {seed}: ".format_map(failure)
+            + (failure["error"].partition("\n")[0] if place else failure["error"])
+            for place, failure in enumerate(failures[:20])
+        ]
+        super().__init__("\n".join([f"{len(failures)} of the runs failed:", *lines]))
+        self.results = results
 
 
 def compare(
@@ -85,4 +100,9 @@ def compare(
         redraw=redraw,
         base=Path(base),
     )
-    return run_plan(plan, jobs=jobs, scheduler=scheduler, out=out, report=report, progress=progress)
+    results = run_plan(
+        plan, jobs=jobs, scheduler=scheduler, out=out, report=report, progress=progress
+    )
+    if results.record["failures"]:
+        raise JobsFailedError(results)
+    return results

@@ -12,24 +12,10 @@ from pobe_agents.experiments.results import Results
 from pobe_agents.experiments.store import Store
 from pobe_agents.experiments.writing import write_outputs
 from pobe_agents.scoring.record import FailureRecord, JobData, job_key, players_of
-from pobe_gym import InputError, PobeError
+from pobe_gym import InputError
 from pobe_gym.errors import RankWarning
 from pobe_gym.inputs.checks import as_count, shown
 from pobe_gym.inputs.files import FilePath
-
-
-class JobsFailedError(PobeError):
-    """Some jobs raised. `results` holds the others, and lists these in `results.failures`."""
-
-    def __init__(self, results: Results) -> None:
-        failures = results.record["failures"]
-        lines = [
-            "  {agent} on {game} against {opponent}, seed {seed}: ".format_map(failure)
-            + (failure["error"].partition("\n")[0] if place else failure["error"])
-            for place, failure in enumerate(failures[:20])
-        ]
-        super().__init__("\n".join([f"{len(failures)} of the runs failed:", *lines]))
-        self.results = results
 
 
 def run_plan(
@@ -41,7 +27,10 @@ def run_plan(
     report: bool = True,
     progress: bool = True,
 ) -> Results:
-    """Finish the plan's missing jobs, and write the table and the report if there is a folder."""
+    """Finish the plan's missing jobs, and write the table and the report if there is a folder.
+
+    A job that raises does not stop the others. It is listed in the record's `failures`.
+    """
     workers = None if jobs in (None, -1) else as_count(jobs, "jobs", high=4096)
     if not isinstance(report, bool):
         raise InputError(f"report must be true or false, not {shown(report)}")
@@ -61,8 +50,6 @@ def run_plan(
     for label, game in plan.games.items():
         if game.rank_warning:
             warnings.warn(f"{label}: {game.rank_warning}", RankWarning, stacklevel=3)
-    if plan.record["failures"]:
-        raise JobsFailedError(results)
     return results
 
 
