@@ -154,7 +154,7 @@ def solve_once(cost: ArrayLike, matrix: Floats, rows: Bounds) -> LinearSolution:
 
 
 def _new_solver() -> Any:
-    highs = highspy.Highs()
+    highs = highspy.Highs()  # type: ignore[no-untyped-call]
     for option, setting in _OPTIONS.items():
         highs.setOptionValue(option, setting)
     return highs
