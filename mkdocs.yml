@@ -35,6 +35,7 @@ nav:
       - papers.md
       - adversaries.md
       - rl.md
+      - generalist.md
       - extending.md
   - Reference:
       - environment.md
@@ -47,4 +48,5 @@ nav:
   - Theory:
       - theory.md
       - certificate.md
+      - certificate-proof.md
 extra_css: [style.css]

@@ -17,6 +17,7 @@ AGENTS = Registry(
     "agent",
     {
         "certificate": f"{_PLAYERS}.certificate.learner:CertificateLearner",
+        "generalist": f"{_PLAYERS}.generalist.learner:Generalist",
         "contextual": f"{_PLAYERS}.contextual.learner:ContextualLearner",
         "contextual_full": f"{_PLAYERS}.contextual.learner:FullInformationLearner",
         "cbpside": f"{_PLAYERS}.contextual.cbpside:CBPSide",

@@ -82,7 +82,7 @@ def _mixes(agent: Any, rows: pd.DataFrame) -> Floats:
         return np.tile(agent.policy(), (len(rows), 1))
     known = _readable(agent, rows)
     if hasattr(agent, "best_actions"):
-        return np.eye(agent.game.n_actions).take(agent.best_actions(known), axis=0)
+        return np.asarray(np.eye(agent.game.n_actions)[agent.best_actions(known)])
     agent, mixes = copy.deepcopy(agent), []
     for row in known.to_dict("records") or [{}] * len(rows):
         agent.look_at(row)

@@ -1,0 +1,1 @@
+"""`generalist`: one trained policy for every game."""
