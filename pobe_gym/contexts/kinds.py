@@ -194,6 +194,13 @@ class Column(NamedTuple):
         number = round(number, 6) if self.unit == "date" else number
         return number if abs(number) <= LARGEST else math.nan, column
 
+    def written(self, number: float) -> str:
+        """A number with its unit. It never has three decimals, which would have two meanings."""
+        whole, _, decimals = repr(float(number)).removesuffix(".0").partition(".")
+        mark = "," if self.style == COMMA else "."
+        fraction = mark + decimals + "0" * (len(decimals) == 3) if decimals else ""
+        return f"{whole}{fraction} {self.unit}{'s' * (self.unit in DAYS)}"
+
     def unclear_date(self, values: Sequence[Value]) -> str | None:
         """What to tell the user if these values hold dates whose order nothing has shown."""
         if self.unit != "date" or not self.needs_style(values):

@@ -6,7 +6,7 @@ import numpy as np
 
 from pobe_gym.arrays import Floats, Ints
 from pobe_gym.contexts.cells import WORD
-from pobe_gym.contexts.kinds import IGNORED, Column
+from pobe_gym.contexts.kinds import IGNORED, TEXT, Column
 from pobe_gym.contexts.schema import Schema
 
 _LEAST_ROWS_APART = 10  # With fewer rows outside the commonest answer, a match may be chance.
@@ -55,6 +55,38 @@ def _tells(groups: Ints, answers: Ints, slips: float) -> bool:
     return bool(wrong <= slips * (len(answers) - np.bincount(answers).max()))
 
 
+def is_too_good(column: Floats, answers: Ints) -> bool:
+    """Whether cells (N,) tell the answers (N,) as only hindsight does, or else an exact rule.
+
+    That is so if rows of one word, or neighbours by number, nearly never differ in their answer.
+    """
+    is_filled = ~np.isnan(column)
+    column, answers = column[is_filled], answers[is_filled]
+    counts = np.bincount(answers)
+    apart = len(answers) - counts.max(initial=0)
+    if apart < 3 * _LEAST_ROWS_APART:
+        return False
+    rows = slice(None, None, 1 + apart // _FIRST_LOOK)
+    column, answers = column[rows], answers[rows]
+    values, groups = np.unique(column, return_inverse=True)
+    if values[0] >= WORD and len(values) > len(column) / 5:
+        return False
+    changes = np.count_nonzero(np.diff(answers[groups.argsort()]))
+    is_split = values[0] >= WORD or changes < len(counts) + _SLIPS * apart / rows.step
+    return bool(is_split and np.ptp(answers) and _tells(groups, answers, _SLIPS))
+
+
+def warn_of(schema: Schema, titles: list[str], answer: str) -> None:
+    """Warn of columns that are too good. They stay, since an exact rule may be real."""
+    for column in map(schema.__getitem__, titles):
+        if column.kind not in (IGNORED, TEXT):
+            column.warn(
+                f"it alone tells the {answer} of nearly every row. If it was filled in after the "
+                f"decision, give kinds={{{column.title!r}: 'ignored'}}; if it was known before, "
+                f"give the kind {column.kind!r}"
+            )
+
+
 def is_counter(column: Floats) -> bool:
     """Whether cells (N,) number the rows, in any order and perhaps with holes.
 
@@ -84,11 +116,17 @@ def ignore_counter(schema: Schema, title: str, column: Floats, warn: bool) -> No
 
 def follows_blocks(column: Floats, answers: Ints) -> bool:
     """Whether the rows are sorted by answer, and the cells rise with them or count each block."""
+    if not is_sorted(answers):
+        return False
+    restarts = np.count_nonzero(np.diff(column) != 1)
+    return only_rises(column) or bool(restarts <= np.count_nonzero(np.diff(answers)))
+
+
+def is_sorted(answers: Ints) -> bool:
+    """Whether the answers (N,) come in a few long blocks."""
     present = int(np.count_nonzero(np.bincount(answers)))
     changes = int(np.count_nonzero(np.diff(answers)))
-    if not 0 < changes < max(present, len(answers) / 200) or len(answers) < 10 * present:
-        return False
-    return only_rises(column) or bool(np.count_nonzero(np.diff(column) != 1) <= changes)
+    return 0 < changes < max(present, len(answers) / 200) and len(answers) >= 10 * present
 
 
 def only_rises(column: Floats) -> bool:

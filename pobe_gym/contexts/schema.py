@@ -18,7 +18,7 @@ from pobe_gym.errors import InputError
 from pobe_gym.inputs.checks import as_list, located, shown
 from pobe_gym.inputs.files import tidy_name
 from pobe_gym.inputs.parsing import Names
-from pobe_gym.inputs.quantities import COMMA
+from pobe_gym.inputs.quantities import COMMA, is_currency
 from pobe_gym.inputs.tables import listed, place
 
 if TYPE_CHECKING:
@@ -236,8 +236,13 @@ class Schema:
                         raise
         return np.array(cells)[positions], column  # A gap has the position −1.
 
-    def frame(self, cells: Floats) -> pd.DataFrame:
-        """The table that has these cells (N, C), and that `read` turns back into them."""
+    def frame(self, cells: Floats, *, with_units: bool = False) -> pd.DataFrame:
+        """The table that has these cells (N, C), and that `read` turns back into them.
+
+        Args:
+            with_units: Whether to write 36 months or 12 kg as such, so that another schema can
+                learn the unit. Money stays a number.
+        """
         import pandas as pd
 
         columns: dict[str, Any] = {}
@@ -247,6 +252,14 @@ class Schema:
             if column.unit == "date":
                 ticks = np.nan_to_num(values * 1e6).round().astype("datetime64[us]")
                 values = pd.Series(ticks).mask(np.isnan(values))
+            elif (
+                with_units
+                and column.kind == NUMBER
+                and column.unit
+                and not is_currency(column.unit)
+            ):
+                positions, distinct = pd.factorize(values)
+                values = np.array([*map(column.written, distinct), None], dtype=object)[positions]
             if is_word.any():
                 positions, codes = pd.factorize(numbers[is_word])
                 words = [self.value(at, code) for code in codes.tolist()]

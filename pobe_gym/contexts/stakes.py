@@ -47,12 +47,27 @@ def column_numbers(
     return numbers
 
 
-def table_stakes(table: pd.DataFrame, titles: Sequence[str], like: Schema | None = None) -> Floats:
-    """Each row's stakes (N, K). A missing column, a gap or a word is an error."""
+def table_stakes(
+    table: pd.DataFrame,
+    titles: Sequence[str],
+    like: Schema | None = None,
+    *,
+    may_start_late: bool = False,
+) -> Floats:
+    """Each row's stakes (N, K). A missing column, a gap or a word is an error.
+
+    Args:
+        may_start_late: Whether to accept gaps that all come before a column's first number.
+    """
     stakes = np.empty((len(table), len(titles)))
     for at, title in enumerate(titles):
         with located(f"the rewards depend on {shown(title)}"):
             column_of(table, title)
+        if may_start_late:
+            stakes[:, at] = column_numbers(table, title, like=like)
+            is_gap = np.isnan(stakes[:, at])
+            if (is_gap[:-1] >= is_gap[1:]).all():
+                continue
         stakes[:, at] = column_numbers(
             table, title, needed_as=f"the stake {shown(title)}", like=like
         )

@@ -177,9 +177,18 @@ class Dataset(_Table):
             if features is None:
                 _refuse_copies(schema, cells, sequence, is_binned=bins is not None)
                 counters = _counters(schema, cells, sequence, shuffle)
+                suspects = [
+                    title
+                    for title, column in zip(schema.titles, cells.T, strict=True)
+                    if schema[title].given is None and title not in counters
+                    if leaks.is_too_good(column, sequence)
+                ]
+                leaks.warn_of(schema, suspects, "outcome")
         super().__init__(game, Columns(schema, cells, counters), cells, sequence, shuffle, stakes)
         self.summary = tables.counted(sequence, game.outcome_names)
         ignored = [t for t, kind in schema.kinds.items() if kind == IGNORED or t in counters]
+        if not shuffle and leaks.is_sorted(sequence) and leaks.is_grouped(sequence):
+            self.summary += " The rows are sorted by outcome, so you may want shuffle=True."
         if ignored:
             self.summary += f" Ignored columns: {tables.listed(ignored)}."
 

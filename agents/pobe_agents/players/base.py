@@ -352,7 +352,7 @@ class CompiledAgent(RoundsByHand):
         cells, stakes = self.read_rows(rows)
         case, count, mixes = self._budget.case, len(cells), None
         try:
-            self._open_case(mask, count)
+            self._open_case(mask, max(count, 1))
             room = np.where(case.allowed, case.room, 0.0)
             if room.sum() < count:
                 raise InputError(f"the allowed actions have room for only {room.sum():,.0f} rows")

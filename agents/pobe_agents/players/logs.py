@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _NOT_CONTEXT = {"id", "action", "signal", "outcome", "probability", "reward"}
+_OF_THE_ROW = "row."  # Before the title of a row's column that the log has a use for itself.
 
 
 class Log(NamedTuple):
@@ -59,24 +60,26 @@ class Log(NamedTuple):
             return self.probabilities
         return np.column_stack([_probabilities(self.table, title) for title in titles])
 
-    def titles_with(self, known: Sequence[str]) -> list[str]:
-        """The titles of `rows`, and any such as the time's that are `known` as part of the row."""
-        wanted = set(map(fold, known)) - (_NOT_CONTEXT - {"reward"})
-        return [t for t in self.table.columns if t in self.rows.columns or fold(t) in wanted]
+    def rows_with(self, known: Sequence[str]) -> pd.DataFrame:
+        """`rows`, and any column such as the time's that is `known` as part of the row."""
+        wanted = {*map(fold, known), *map(fold, self.rows.columns)} - (_NOT_CONTEXT - {"reward"})
+        titles = [t for t in self.table.columns if fold(t) in wanted or _own_title(t) != t]
+        return self.table[titles].rename(columns=_own_title)
 
-    def cells(self, schema: Schema, titles: list[str], trusted: Collection[str] = ()) -> Floats:
-        """The cells (N, C) of these columns. A new one that only numbers the rows is ignored.
+    def cells(self, schema: Schema, given: pd.DataFrame, trusted: Collection[str] = ()) -> Floats:
+        """The cells (N, C) of the `given` rows. A new column that only numbers them is ignored.
 
         Raises:
             InputError: if a column that is not `trusted` copies the signal.
         """
         fresh = [title for title in schema.titles if schema[title].is_open]
-        cells = schema.read(self.table[titles])
+        cells = schema.read(given)
         groups = [
             np.flatnonzero((self.actions == a) & (self.signals >= 0))
             for a in np.unique(self.actions)
         ]
         groups = [rows for rows in groups if len(rows) and np.ptp(self.signals[rows])]
+        suspects = []
         for title, column in zip(schema.titles, cells.T, strict=True):
             is_copy = (leaks.is_copy(column[rows], self.signals[rows]) for rows in groups)
             if fold(title) not in map(fold, trusted) and any(is_copy):
@@ -87,12 +90,15 @@ class Log(NamedTuple):
                 )
             if title not in fresh:
                 continue
+            if any(leaks.is_too_good(column[rows], self.signals[rows]) for rows in groups):
+                suspects.append(title)
             dated = groups if schema[title].unit == "date" else []
             if any(leaks.follows_blocks(column[rows], self.signals[rows]) for rows in dated):
                 leaks.ignore_counter(schema, title, column, warn=True)
             elif leaks.is_counter(column):
                 in_order = (self.signals[rows[column[rows].argsort()]] for rows in groups)
                 leaks.ignore_counter(schema, title, column, any(map(leaks.is_grouped, in_order)))
+        leaks.warn_of(schema, suspects, "signal")
         return cells
 
 
@@ -127,7 +133,22 @@ def read_log(game: Game, log: Any, time: str | None = None, *, with_outcomes: bo
             times = column_numbers(table, time, needed_as=f"the time {shown(time)}")
             left_out.add(fold(tables.column_of(table, time).name))
         rows = table[[title for title in table.columns if fold(title) not in left_out]]
+        rows = rows.rename(columns=_own_title)
         return Log(actions, signals, outcomes, _probabilities(table), times, rows, table)
+
+
+def joined(decisions: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
+    """A log of these decisions and their rows. A row's own column id, say, becomes row.id."""
+    import pandas as pd
+
+    taken = set(map(fold, decisions.columns))
+    titles = [_OF_THE_ROW * (fold(title) in taken) + title for title in rows.columns]
+    return pd.concat([decisions, rows.set_axis(titles, axis=1)], axis=1)
+
+
+def _own_title(title: str) -> str:
+    own = title.removeprefix(_OF_THE_ROW)
+    return own if fold(own) in _NOT_CONTEXT or own.startswith("probability_") else title
 
 
 def _probabilities(table: pd.DataFrame, title: str = "probability") -> Floats:

@@ -10,11 +10,11 @@ import numpy as np
 
 from pobe_agents.players.decisions import Decision
 from pobe_agents.records.database import now
-from pobe_gym import Game, InputError
+from pobe_gym import InputError
 from pobe_gym.arrays import Bools, Floats
 from pobe_gym.contexts.cells import LARGEST, plain_value
 from pobe_gym.inputs.checks import shown
-from pobe_gym.inputs.parsing import fold
+from pobe_gym.inputs.parsing import Names
 
 _LONGEST_ID = 1000
 _SMALL_TABLE = 64  # Of a game with more rewards, a row holds only those of its action.
@@ -110,7 +110,7 @@ def history_rows(agent: Any, log: Any, time: str | None) -> list[tuple[Any, ...]
     read = read_log(game, log, time, with_outcomes=agent.needs_outcome)
     is_paid = agent.privileged and not agent.needs_outcome
     rewards = column_numbers(read.table, "reward") if is_paid else np.full(len(read.table), np.nan)
-    rows = read.table[read.titles_with([*game.stakes, *getattr(agent, "columns", ())])]
+    rows = read.rows_with([*game.stakes, *getattr(agent, "columns", ())])
     columns = (
         np.array(game.action_names, dtype=object)[read.actions],
         read.probabilities,  # SQLite stores NaN as NULL.
@@ -144,10 +144,13 @@ def table_of(connection: Connection, query: str) -> Any:
     return pd.DataFrame(cursor.fetchall(), columns=[c[0] for c in cursor.description], dtype=object)
 
 
-def log_of(connection: Connection, game: Game, *, decisions: bool = True) -> Any:
+def log_of(connection: Connection, agent: Any, *, decisions: bool = True) -> Any:
     """The rounds of `warm_start` and then the decisions, as a log that `warm_start` takes."""
     import pandas as pd
 
+    from pobe_agents.players.logs import joined
+
+    game = agent.game
     table = table_of(
         connection,
         """SELECT NULL AS id, action, probability, signal, reward, outcome, NULL AS mix, row
@@ -166,5 +169,20 @@ def log_of(connection: Connection, game: Game, *, decisions: bool = True) -> Any
         mixes = spread(table["mix"], game.action_names).astype(float).fillna(0.0)
         mixes[table["mix"].isna()] = np.nan
         log = pd.concat([log, mixes.add_prefix("probability_")], axis=1)
-    rows = spread(table["row"])
-    return pd.concat([log, rows[[title for title in rows if fold(title) not in log]]], axis=1)
+    return joined(log, _as_read(spread(table["row"]), getattr(agent, "kinds", {})))
+
+
+def _as_read(rows: Any, kinds: Mapping[str, str]) -> Any:
+    """The rows with one column for all spellings of a title, and with categories marked."""
+    import pandas as pd
+
+    titles, columns = list(kinds), dict[str, Any]()
+    known = Names(titles)
+    for given, values in rows.items():
+        place = known.named(given)
+        title = given if place is None else titles[place]
+        if title in columns:
+            values = values.astype(object).where(values.notna(), columns[title]).infer_objects()
+        columns[title] = values
+    words = {title: "category" for title in columns if kinds.get(title) == "category"}
+    return pd.DataFrame(columns, index=rows.index).astype(words)

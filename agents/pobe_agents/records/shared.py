@@ -250,7 +250,7 @@ class SharedAgent:
         taken, and an override has the probability 1. A signal that has not come is blank.
         """
         with self._record.reading() as connection:
-            return log_of(connection, self._record.agent.game)
+            return log_of(connection, self._record.agent)
 
     def close(self) -> None:
         """Let go of the file. Nothing is lost without this, and a later call opens it again."""
@@ -333,7 +333,7 @@ def _reading_of(agent: Any) -> Any:
 def _made_again(old: Any, game: Game, connection: Connection) -> Any:
     """An agent like `old` for another game, which has taken in the whole record."""
     agent = type(old)(game, **old.arguments)
-    if len(history := log_of(connection, game, decisions=False)):
+    if len(history := log_of(connection, old, decisions=False)):
         agent.warm_start(history)
     replay(agent, connection, 0)
     agent.action_rng.bit_generator.state = old.action_rng.bit_generator.state

@@ -180,7 +180,8 @@ class ContextAgent(CompiledAgent):
         """Learn from a log: a DataFrame or a CSV file with action, signal and the rows' columns.
 
         A blank signal has not come yet. The columns id, reward, outcome, probability and
-        probability_ACTION are no part of the row. A log that is refused changes nothing.
+        probability_ACTION are no part of the row. A stake may be blank in the first rows, from
+        before the game had it. A log that is refused changes nothing.
 
         Args:
             time: The column of dates or numbers that gives the order of the decisions.
@@ -189,15 +190,15 @@ class ContextAgent(CompiledAgent):
             read = read_log(self.game, log, time, with_outcomes=self.needs_outcome)
             self._catch_up()
             with located(log) if isinstance(log, str | os.PathLike) else nullcontext():
-                titles = read.titles_with([*self.game.stakes, *self.columns])
-                if self.columns and not titles:
+                rows = read.rows_with([*self.game.stakes, *self.columns])
+                if self.columns and rows.columns.empty:
                     raise InputError(f"the log has none of the columns {listed(self.columns)}")
-                with self._reading(titles) as schema:
+                with self._reading(list(rows.columns)) as schema:
                     schema.skip(["id"] if time is None else ["id", time])
-                    cells = read.cells(schema, titles, self._given_kinds)
+                    cells = read.cells(schema, rows, self._given_kinds)
                     ignored = [fold(t) for t, kind in self._given_kinds.items() if kind == IGNORED]
                     stakes = [title for title in self.game.stakes if fold(title) not in ignored]
-                    table_stakes(read.table, stakes, schema)
+                    table_stakes(read.table, stakes, schema, may_start_late=True)
                     chances = read.all_probabilities(self.game)
             self._learn_log(
                 read.actions, read.signals, read.outcomes, chances, cells, read.times, read.order

@@ -25,6 +25,7 @@ from pobe_gym.arrays import Floats, Ints
 from pobe_gym.bounds.floor import reward_floor
 from pobe_gym.compiler import BoundKernel
 from pobe_gym.contexts.basis import FIRST_PATIENCE
+from pobe_gym.contexts.cells import WORD
 from pobe_gym.contexts.fitting import (
     copy_into,
     fit_afresh,
@@ -33,6 +34,7 @@ from pobe_gym.contexts.fitting import (
     schedule,
     trust_scores,
 )
+from pobe_gym.contexts.kinds import CATEGORY
 from pobe_gym.contexts.log import NO_LESSON, Log, extended, new_log, with_room
 from pobe_gym.contexts.model import Model, is_due, lessons_of, new_forecast, new_model, take_levels
 from pobe_gym.games import GameLike
@@ -129,14 +131,19 @@ class ContextualLearner(ContextAgent):
             return log_tables.as_table(self._decisions(), self.game, self.schema)
 
     def floor(self, confidence: float = 0.95) -> Floor:
-        """The average reward that the signals prove, over its own decisions in the log."""
+        """The average reward that the signals prove, over its own decisions in the log.
+
+        They count at the rewards of `game`. Those from before it had its stakes are left out.
+        """
         with self._lock:
             log, game = self._decisions(), self.game
         entries, mixes, cells, _ = (part[log.entries["id"] >= 0] for part in log)
         places = [self.schema.place(title) if title in self.schema else -1 for title in game.stakes]
         stakes = np.pad(cells, [(0, 0), (0, 1)], constant_values=np.nan)[:, places]
-        if np.isnan(stakes).any():
-            raise InputError("floor() needs each row's stakes, and the log lacks some of them")
+        is_priced = ~np.isnan(stakes).any(axis=1)
+        if len(stakes) and not is_priced.any():
+            raise InputError("floor() needs the rows' stakes, and the log has none of them")
+        entries, mixes, stakes = entries[is_priced], mixes[is_priced], stakes[is_priced]
         mixes = np.where(
             np.isnan(mixes), np.arange(game.n_actions) == entries["action"][:, None], mixes
         )
@@ -163,6 +170,9 @@ class ContextualLearner(ContextAgent):
         stored, self._scorers.are_stale = super().restore(stored, version), True
         if version < 5:
             self.state, tickets = upgraded(self.state, stored)
+            for title, column in zip(self.columns, self._cells_in_use().T, strict=True):
+                if np.count_nonzero(column >= WORD) > np.count_nonzero(column < WORD):
+                    self.schema.replace(self.schema[title]._replace(kind=CATEGORY))
             parts = {name: part for name, part in stored_parts(self) if name.startswith("state/")}
             return stored | parts | {"open/tickets": tickets}
         return stored

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pobe_agents.players.contextual.scorer import row_hashes
+from pobe_agents.players.logs import joined
 from pobe_gym import Game
 from pobe_gym.arrays import Bools, Floats, Ints
 from pobe_gym.contexts.log import Log
@@ -36,7 +37,8 @@ def as_table(log: Log, game: Game, schema: Schema) -> "pd.DataFrame":
     """The table that `ContextualLearner.log` describes."""
     import pandas as pd
 
-    actions, ids, rows = log.entries["action"], log.entries["id"], schema.frame(log.cells)
+    actions, ids = log.entries["action"], log.entries["id"]
+    rows = schema.frame(log.cells, with_units=True)
     table: dict[str, Any] = {
         "id": pd.arrays.IntegerArray(ids.copy(), ids < 0),
         "action": np.array(game.action_names, dtype=object)[actions],
@@ -46,8 +48,7 @@ def as_table(log: Log, game: Game, schema: Schema) -> "pd.DataFrame":
     if game.n_actions > 2:
         titles = (f"probability_{name}" for name in game.action_names)
         table |= dict(zip(titles, log.mixes.T, strict=True))
-    shadowed = [title for title in rows if title in table]
-    return pd.concat([pd.DataFrame(table), rows.drop(columns=shadowed)], axis=1)
+    return joined(pd.DataFrame(table), rows)
 
 
 def as_mixes(actions: Ints, probabilities: Floats, count: int) -> Floats:

@@ -11,13 +11,15 @@ from typing import Any
 import numpy as np
 
 from pobe_gym import InputError
-from pobe_gym.arrays import Floats, Ints
+from pobe_gym.arrays import Bools, Floats, Ints
 from pobe_gym.contexts.schema import Schema
 
 _LEAST_CHANCE = 1e-4
 _FOLDS = 5
 
 Predictor = Callable[[Any], Floats]
+REFUSALS = ValueError, TypeError, AttributeError
+"""What scikit-learn raises for rows that a model cannot read."""
 
 
 def score_width(outcomes: int) -> int:
@@ -56,6 +58,10 @@ class Scorer:
         """A fitted scikit-learn classifier, or anything with `classes_` and `predict_proba`."""
         raise NotImplementedError
 
+    def readable(self, schema: Schema, cells: Floats) -> list[Bools]:
+        """The sets of rows (N,) to fit to: each is tried if the model refuses the one before."""
+        return [np.ones(len(cells), bool)]
+
     def labels(self, likelihoods: Floats) -> Floats:
         """The weight (N, B) that each lesson gives to each outcome as its label."""
         return np.asarray(likelihoods / likelihoods.sum(axis=1, keepdims=True))
@@ -64,7 +70,10 @@ class Scorer:
         """The scores (N, ·) of new rows; 0 while it has not been fitted."""
         if self.predict is None or not len(cells):
             return np.zeros((len(cells), score_width(self.outcomes)))
-        return self.predict(self.inputs(schema, cells))
+        return self._scored(self.predict, schema, self.inputs(schema, cells), cells)
+
+    def _scored(self, predict: Predictor, schema: Schema, inputs: Any, cells: Floats) -> Floats:
+        return predict(inputs)
 
     def fit(self, schema: Schema, cells: Floats, likelihoods: Floats, *, folds: bool) -> Floats:
         """Fit to these lessons, in whatever order. With `folds`, return their held-out scores."""
@@ -75,8 +84,11 @@ class Scorer:
         rows, labels = np.nonzero(weights[order])
         rows, inputs = order[rows], self.inputs(schema, cells)
 
-        def fitted(is_used: Any) -> Predictor | None:
-            used, seen = rows[is_used], labels[is_used]
+        choices = self.readable(schema, cells)
+
+        def fitted(is_used: Bools) -> Predictor | None:
+            is_read = is_used & choices[0][rows]
+            used, seen = rows[is_read], labels[is_read]
             counts = np.bincount(seen, weights[used, seen], self.outcomes)
             if np.count_nonzero(counts >= 1) < 2:
                 return None
@@ -84,7 +96,10 @@ class Scorer:
                 with warnings.catch_warnings(action="ignore"):
                     model = self.trained(take(inputs, used), seen, weights[used, seen])
                     model.predict_proba(take(inputs, used[:1]))
-            except ValueError as error:
+            except REFUSALS as error:
+                if len(choices) > 1:
+                    del choices[0]
+                    return fitted(is_used)
                 if np.sort(counts)[-2] < 30:  # Many models rightly refuse so few labels.
                     return None
                 raise InputError(f"the model cannot be fitted to these rows: {error}") from error
@@ -93,8 +108,9 @@ class Scorer:
         scores, fold = np.zeros((len(cells), score_width(self.outcomes))), order.argsort() % _FOLDS
         for index in np.unique(fold) if folds else ():
             if (predict := fitted(fold[rows] != index)) is not None:
-                scores[fold == index] = predict(take(inputs, np.flatnonzero(fold == index)))
-        self.predict = fitted(slice(None))
+                held = np.flatnonzero(fold == index)
+                scores[held] = self._scored(predict, schema, take(inputs, held), cells[held])
+        self.predict = fitted(np.ones(len(rows), bool))
         return scores
 
 

@@ -37,7 +37,7 @@ class Scorers:
         """By the place of its first score. One for text joins when a column proves to be text."""
         if schema.has_text and MAX_CURVED not in self._by_place:
             self._by_place[MAX_CURVED] = TextScorer(self._outcomes)
-        return self._by_place
+        return self._by_place if schema.titles else {}  # With no columns, the basis has no room.
 
     def write(self, schema: Schema, cells: Floats, extras: Floats) -> None:
         """Put the scores of new rows (N, C) among their extras."""
