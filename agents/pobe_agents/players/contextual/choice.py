@@ -12,12 +12,13 @@ from pobe_agents.engine.loop import Case
 from pobe_agents.players.contextual.budgeting import Prices, new_prices, note_case, set_prices
 from pobe_gym import Game
 from pobe_gym.arrays import Floats, Ints, record
-from pobe_gym.compiler import subroutine
+from pobe_gym.compiler import subkernel, subroutine
 from pobe_gym.contexts.link import ORDERED, UNORDERED
 from pobe_gym.contexts.log import NO_LESSON
 from pobe_gym.contexts.model import Forecast, lessons_of
 
-_PRICE = 1.2
+_PRICE = 0.9
+_OPTIMISM = 0.25  # In standard errors of the ordered score.
 _ROWS_AHEAD, _FIRST_LOOKS = 400.0, 20.0  # Added to the counts whose ratio scales the price.
 _PENDING = 0.2  # What a look counts for while its signal has not come.
 _PATIENCE = 2.0  # With twice as much, a blind spell lasts √2 times as long.
@@ -103,6 +104,12 @@ def _set_regrets(choice: Choice, stakes: Floats) -> None:
         status.high, status.low = max(status.high, stake), min(status.low, stake)
 
 
+@subkernel
+def _slope(at_least: Floats, b: int) -> float:
+    """How fast the chance of outcome b rises with the ordered score."""
+    return float(at_least[b] * (1 - at_least[b]) - at_least[b + 1] * (1 - at_least[b + 1]))
+
+
 @subroutine
 def _measure_information(choice: Choice, forecast: Forecast) -> None:
     """For each action, Σ_k v_k · (the Fisher information of its signal about score k).
@@ -120,9 +127,8 @@ def _measure_information(choice: Choice, forecast: Forecast) -> None:
         chance, slope = 0.0, 0.0
         for place in range(places[0], places[1]):
             b = signals.outcomes[place]
-            low, high = link.at_least[b], link.at_least[b + 1]
             chance += likelihood[b] * link.by_family[ORDERED, b]
-            slope += likelihood[b] * (low * (1 - low) - high * (1 - high))
+            slope += likelihood[b] * _slope(link.at_least, b)
         gained = in_order * slope**2 / chance
         if apart > 0:
             chances, chance = link.by_family[UNORDERED], 0.0
@@ -153,6 +159,26 @@ def _price(status: Any, high: float, low: float, rows: int, lessons: int) -> flo
 
 
 @subroutine
+def _add_optimism(choice: Choice, forecast: Forecast, curiosity: float) -> None:
+    """Give each informative action the benefit of the doubt against the best blind one.
+
+    Unlike the price, this grows with the row's stakes. Large cases often have features of their
+    own, so without it a mistake about them would never be found.
+    """
+    link, worths, blind = forecast.link, choice.worths, -1
+    for action in range(len(worths)):
+        if not choice.information[action] > 0 and (blind < 0 or worths[action] > worths[blind]):
+            blind = action
+    error = link.families[ORDERED].share * math.sqrt(forecast.fitted.variances[0])
+    for action in range(len(worths) if blind >= 0 else 0):
+        slope = 0.0
+        for b in range(len(link.chances) if choice.information[action] > 0 else 0):
+            gap = choice.regrets[action, b] - choice.regrets[blind, b]
+            slope += gap * _slope(link.at_least, b)
+        worths[action] += min(curiosity, 1.0) * _OPTIMISM * error * abs(slope)
+
+
+@subroutine
 def weigh(
     choice: Choice, forecast: Forecast, stakes: Floats, counts: Any, curiosity: float
 ) -> None:
@@ -172,6 +198,7 @@ def weigh(
             regret += choice.regrets[action, b] * link.chances[b]
         choice.worths[action] = price * math.log1p(choice.information[action]) / 2 - regret
         status.least_regret = min(status.least_regret, regret)
+    _add_optimism(choice, forecast, curiosity)
 
 
 @subroutine

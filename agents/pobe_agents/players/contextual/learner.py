@@ -44,7 +44,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _SCORERS_GROWTH = 1.15  # Scorers learn nothing between two fits, so those come more often.
-_SCORERS_CURIOSITY = 2.5  # A signal teaches them too, which the measure of information leaves out.
+_SCORERS_CURIOSITY = 3.0  # A signal teaches them too, which the measure of information leaves out.
 
 
 class ContextualLearner(ContextAgent):
