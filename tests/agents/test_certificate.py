@@ -358,3 +358,17 @@ def test_new_rewards_keep_the_belief_and_start_a_new_floor():
     agent.learn(waiting.id, "repaid")
     assert (before.argmax(), agent.policy().argmax()) == (1, 0)  # It lent, and now refuses.
     assert agent.floor().rounds == 0
+
+
+def test_a_rare_outcome_is_not_taken_for_a_reaction():
+    """Between two crashes the reaction test's terms are tiny, and can share a sign for long."""
+    game = Game.from_feedback([["ok", "crash"], ["-", "-"]], [[1, -1000], [0, 0]])
+    for seed in range(10):
+        run(
+            game,
+            agent := CertificateLearner(game, seed),
+            "stationary(q=[0.997, 0.003])",
+            50_000,
+            seed,
+        )
+        assert agent.state.guard.status[0].held_until == 0

@@ -104,7 +104,8 @@ class CertificateLearner(CompiledAgent):
         stored = upgraded(stored, version, self.state)
         origin, unit, positions = (stored[f"frame/{name}"] for name in Frame._fields)
         frame = Frame(float(origin), float(unit), np.array(positions, dtype=float))
-        if not all(map(np.array_equal, frame, self._geometry.frame)):
+        own = self._geometry.frame
+        if frame[:2] != own[:2] or not np.array_equal(frame.positions, own.positions):
             self._start(Geometry(self.game, frame))
         return stored
 

@@ -11,7 +11,7 @@ from pobe_agents.players.certificate.rounds import CertificateState
 from pobe_gym.arrays import Floats
 
 
-def upgraded(stored: Any, version: int, fresh: CertificateState) -> Any:
+def upgraded(stored: dict[str, Any], version: int, fresh: CertificateState) -> dict[str, Any]:
     """A file's entries as today's format has them, given the state of a new agent."""
     if version >= 5:
         return stored

@@ -14,6 +14,7 @@ from pobe_gym.arrays import Floats
 from pobe_gym.compiler import subkernel
 
 _SPANS = (1.0, 25.0, 625.0)  # Of the habits, in rounds.
+_LEAST_SQUARES = 0.01  # Until a rare signal comes, the terms are tiny and may all have one sign.
 
 
 class Reaction(NamedTuple):
@@ -52,8 +53,8 @@ def end_block(reaction: Reaction) -> None:
 
 @subkernel
 def strength(reaction: Reaction) -> float:
-    """The larger of the sums, in standard errors. Sums of mere rounding errors give about 0."""
+    """The larger of the sums, in standard errors."""
     most = 0.0
     for j in range(len(reaction.harms)):
-        most = max(most, reaction.harms[j] / math.sqrt(reaction.squares[j] + 1e-8))
+        most = max(most, reaction.harms[j] / math.sqrt(max(reaction.squares[j], _LEAST_SQUARES)))
     return most

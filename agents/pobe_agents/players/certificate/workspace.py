@@ -1,6 +1,6 @@
 """The arrays that the learner works out from its evidence. None of them is saved."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -48,7 +48,13 @@ def empty_plan(channels: Channels) -> Plan:
 def empty_workspace(channels: Channels, memories: int, options: int, outcomes: int) -> Workspace:
     """A workspace of zeros."""
     size = channels.slopes.shape[2]
-    fitted = [(memories, size), (memories, size, size), size, (size, size), *[options] * 6]
-    room = [channels.centres.shape, len(channels.of_action), outcomes, size]
+    fitted: list[Any] = [
+        (memories, size),
+        (memories, size, size),
+        size,
+        (size, size),
+        *[options] * 6,
+    ]
+    room: list[Any] = [channels.centres.shape, len(channels.of_action), outcomes, size]
     doubters = np.zeros(options, dtype=np.int64)
     return Workspace._make([*map(np.zeros, fitted), doubters, *map(np.zeros, room)])
