@@ -43,8 +43,8 @@ def estimate(game: GameLike, log: Any, policy: Any, *, odds: float | None = None
     """
     game = load_game(game)
     factor = math.inf if odds is None or odds == math.inf else as_number(odds, "odds", low=1)
+    read = read_log(game, log)
     with located(log) if isinstance(log, str | os.PathLike) else nullcontext():
-        read = read_log(game, log)
         if not len(read.actions):
             raise InputError("the log has no rows")
         stakes = table_stakes(read.table, game.stakes)

@@ -16,6 +16,7 @@ from pobe_gym.bounds.totals import LowerBound
 from pobe_gym.geometry.span import Span
 
 _NEGLIGIBLE = 0.25  # Of the width: a gap that no data could close may be so large under a value.
+_TINY_CHANCE = 0.005
 _SAMPLE = 2000  # The rows on which exploring is tried out.
 
 
@@ -82,7 +83,9 @@ class Quantity:
     def _value(self, width: float) -> float | None:
         """The mean score, unless much is left open by missing signals or by tiny chances."""
         low, high = self._scores
-        distrust = 1 - np.maximum(*(side.trust for side in self._sides))
+        chances = self._rounds.chances
+        has_tiny = ((chances > 0) & (chances < _TINY_CHANCE)).any(axis=1)
+        distrust = has_tiny * (1 - np.maximum(*(side.trust for side in self._sides)))
         gap = distrust @ np.maximum(low.promise + high.promise, 0)
         gap -= (low.weighted + high.weighted).sum()
         if self.unknown.any() or gap > _NEGLIGIBLE * width + 1e-9 * np.abs(low.sure).sum():
