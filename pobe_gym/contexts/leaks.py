@@ -24,13 +24,18 @@ def is_copy(column: Floats, answers: Ints, is_binned: bool = False) -> bool:
     counts = np.bincount(answers)
     if len(answers) - counts.max(initial=0) < _LEAST_ROWS_APART:
         return False
-    if len(answers) > _FIRST_LOOK:  # Most columns are soon seen to be none.
-        rows = np.linspace(0, len(answers) - 1, _FIRST_LOOK).astype(int)
-        rare = np.flatnonzero(answers != counts.argmax())
-        rows = np.union1d(rows, rare[:: 1 + len(rare) // _FIRST_LOOK])
+    if len(answers) > _FIRST_LOOK:
+        rows = _first_look(answers)
         if not _matches(column[rows], answers[rows], is_binned, 10 * _SLIPS):
             return False
     return _matches(column, answers, is_binned, _SLIPS)
+
+
+def _first_look(answers: Ints) -> Ints:
+    """Some rows, with many of the rarer answers, in which most columns are seen to be harmless."""
+    rows = np.linspace(0, len(answers) - 1, _FIRST_LOOK).astype(int)
+    rare = np.flatnonzero(answers != np.bincount(answers).argmax())
+    return np.union1d(rows, rare[:: 1 + len(rare) // _FIRST_LOOK])
 
 
 def _matches(column: Floats, answers: Ints, is_binned: bool, slips: float) -> bool:
@@ -60,20 +65,27 @@ def is_too_good(column: Floats, answers: Ints) -> bool:
 
     That is so if rows of one word, or neighbours by number, nearly never differ in their answer.
     """
+    if len(answers) - np.bincount(answers).max(initial=0) < 3 * _LEAST_ROWS_APART:
+        return False
+    rows = _first_look(answers)
+    return _splits(column[rows], answers[rows], 10 * _SLIPS, 1) and _splits(
+        column, answers, _SLIPS, 5
+    )
+
+
+def _splits(column: Floats, answers: Ints, slips: float, rows_a_word: int) -> bool:
     is_filled = ~np.isnan(column)
     column, answers = column[is_filled], answers[is_filled]
     counts = np.bincount(answers)
-    apart = len(answers) - counts.max(initial=0)
-    if apart < 3 * _LEAST_ROWS_APART:
+    if (apart := len(answers) - counts.max(initial=0)) < 3 * _LEAST_ROWS_APART:
         return False
-    rows = slice(None, None, 1 + apart // _FIRST_LOOK)
-    column, answers = column[rows], answers[rows]
     values, groups = np.unique(column, return_inverse=True)
-    if values[0] >= WORD and len(values) > len(column) / 5:
-        return False
-    changes = np.count_nonzero(np.diff(answers[groups.argsort()]))
-    is_split = values[0] >= WORD or changes < len(counts) + _SLIPS * apart / rows.step
-    return bool(is_split and np.ptp(answers) and _tells(groups, answers, _SLIPS))
+    if values[0] >= WORD:
+        is_coarse = len(values) * rows_a_word <= len(column)
+    else:
+        changes = np.count_nonzero(np.diff(answers[groups.argsort()]))
+        is_coarse = bool(changes < len(counts) + slips * apart)
+    return is_coarse and _tells(groups, answers, slips)
 
 
 def warn_of(schema: Schema, titles: list[str], answer: str) -> None:

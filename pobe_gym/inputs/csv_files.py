@@ -54,8 +54,10 @@ def _layout(lines: list[str], separators: str = _SEPARATORS, *, is_long: bool = 
             raise InputError(f"this is not a table: {error}") from None
 
     def agreement(separator: str) -> int:
-        widths = Counter(len(row) for row in split(separator) if len(row) > 1)
-        return max(widths.values(), default=0)
+        spans = Counter[int]()  # By width. A quoted cell may span lines, and all of them count.
+        for row in split(separator):
+            spans[len(row)] += (len(row) > 1) * (1 + sum(cell.count("\n") for cell in row))
+        return max(spans.values(), default=0)
 
     separator = max(separators, key=agreement)
     rows = [[tidy_name(cell) for cell in row] for row in split(separator)]

@@ -135,3 +135,19 @@ def test_a_fitted_model_that_can_read_no_row_is_refused():
 def test_a_model_is_idle_where_there_are_no_columns():
     log = loans()[["action", "signal"]]
     assert risk(taught(log, model=LogisticRegression())) == risk(taught(log))
+
+
+def test_a_log_may_be_ordered_by_ids_that_its_first_rows_lack(agent):
+    agent.warm_start(loans())
+    for income in (250, 260):
+        agent.learn(agent.decide({"income": income}).id, "repaid")
+    other = make_agent("contextual", GAME)
+    other.warm_start(agent.log()[::-1], time="id")
+    assert list(other.log()["income"][-2:]) == [250, 260]
+
+
+def test_a_record_takes_a_log_once_in_whatever_order(tmp_path):
+    with open_agent(tmp_path / "lender.db", "contextual", GAME) as agent:
+        agent.warm_start(loans())
+        agent.warm_start(loans()[::-1])
+        assert len(agent.log()) == 300

@@ -135,6 +135,12 @@ def test_a_table_as_people_save_it(tmp_path, text):
     assert table["home"].tolist() == ["rent", "own", "NA"]
 
 
+def test_commas_in_letters_of_several_lines_do_not_pass_for_the_separator(tmp_path):
+    letter = "Dear Sir,\nI am late, and sorry.\nRegards,\nAnn"
+    table = read_table(saved(tmp_path, "sum;letter\n" + f'12;"{letter}"\n' * 60))
+    assert table.to_dict("list") == {"sum": [12] * 60, "letter": [letter] * 60}
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

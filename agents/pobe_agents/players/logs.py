@@ -12,6 +12,7 @@ import numpy as np
 from pobe_gym import Game, InputError
 from pobe_gym.arrays import Floats, Ints
 from pobe_gym.contexts import leaks
+from pobe_gym.contexts.cells import LARGEST
 from pobe_gym.contexts.schema import Schema
 from pobe_gym.contexts.stakes import column_numbers
 from pobe_gym.inputs import tables
@@ -129,7 +130,9 @@ def read_log(game: Game, log: Any, time: str | None = None, *, with_outcomes: bo
             )
         left_out = {*_NOT_CONTEXT, *(fold(f"probability_{name}") for name in game.action_names)}
         times = None
-        if time is not None:
+        if time is not None and fold(time) == "id":  # In `log()`, the rows from before have none.
+            times = np.nan_to_num(column_numbers(table, time), nan=-LARGEST)
+        elif time is not None:
             times = column_numbers(table, time, needed_as=f"the time {shown(time)}")
             left_out.add(fold(tables.column_of(table, time).name))
         rows = table[[title for title in table.columns if fold(title) not in left_out]]

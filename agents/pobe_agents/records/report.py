@@ -59,7 +59,7 @@ def _sentences(audit: Audit) -> dict[str, str]:
     least, most, expected = audit.least.sum(), audit.most.sum(), audit.expected.sum()
     reward = f"from {number(least)} to {number(most)}" if least < most else number(least)
     sentences = {
-        "made": f"The agent {audit.name} has made {count:,} decisions, from "
+        "made": f"The agent {audit.name} has made {count:,} decision{'s' * (count > 1)}, from "
         f"{_moment(times.iloc[0])} to {_moment(times.iloc[-1])}. People overrode "
         f"{audit.is_overridden.sum():,} of them.{logged}",
         "reward": f"By the signals so far, the total reward is {reward}."

@@ -199,12 +199,12 @@ class SharedAgent:
     def warm_start(self, log: Any, time: str | None = None) -> None:
         """Learn from a log, as its agent does, and keep the log's rounds in the record.
 
-        The same log is taken only once, so every worker may start with this call.
+        The same log, in any order, is taken only once, so every worker may start with this call.
         """
         record = self._record
         with record.writing() as connection:
             rounds = history_rows(record.agent, log, time)
-            digest = hashlib.sha256(json.dumps(rounds).encode()).hexdigest()
+            digest = hashlib.sha256("".join(sorted(map(json.dumps, rounds))).encode()).hexdigest()
             if not connection.execute("SELECT 1 FROM history WHERE log = ?", (digest,)).fetchone():
                 record.agent.warm_start(log, time)
                 insert = "INSERT INTO history VALUES (?, ?, ?, ?, ?, ?, ?)"
