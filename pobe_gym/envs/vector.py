@@ -1,8 +1,6 @@
 """Many copies of the repeated game, stepped together in NumPy."""
 
-from collections import deque
 from collections.abc import Sequence
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -15,6 +13,7 @@ from pobe_gym.arrays import Bools, Floats, Ints
 from pobe_gym.contexts.columns import Row
 from pobe_gym.envs import base
 from pobe_gym.envs.contexts import ComingRows, observation_space
+from pobe_gym.envs.copy_reports import RenderLog, masked
 from pobe_gym.envs.random_numbers import CopyStreams
 from pobe_gym.envs.rewards import game_tables, reward_tables
 from pobe_gym.errors import InputError, ReadOnlyError
@@ -98,7 +97,7 @@ class PartialMonitoringVectorEnv(base.BaseEnv, VectorEnv[Any, Any, Any]):
         self._last_actions = np.full(count, NO_ACTION)
         self._totals = np.zeros(count)
         self._ended: Bools | None = None
-        self._logs: dict[int, _RenderLog] = {}
+        self._logs: dict[int, RenderLog] = {}
         self.opponent = opponent
 
     @property
@@ -201,7 +200,7 @@ class PartialMonitoringVectorEnv(base.BaseEnv, VectorEnv[Any, Any, Any]):
         if self._ended is not None and self.autoreset_mode is AutoresetMode.SAME_STEP:
             info = self._reset_within_step(info, truncated)
         else:
-            info = _masked(info, None if resting is None else ~resting)
+            info = masked(info, None if resting is None else ~resting)
         terminated = np.zeros(count, dtype=bool)
         return self._observations(), rewards, terminated, truncated, self._with_masks(info)
 
@@ -307,8 +306,8 @@ class PartialMonitoringVectorEnv(base.BaseEnv, VectorEnv[Any, Any, Any]):
                 }
         self._restart(ended)
         self._ended = None
-        final = {"final_obs": last, "final_info": _masked(info, ended)}
-        return _masked(info, ~ended) | final | {f"_{key}": ended.copy() for key in final}
+        final = {"final_obs": last, "final_info": masked(info, ended)}
+        return masked(info, ~ended) | final | {f"_{key}": ended.copy() for key in final}
 
     def _restart(self, mask: Bools) -> None:
         copies = mask.nonzero()[0]
@@ -322,7 +321,7 @@ class PartialMonitoringVectorEnv(base.BaseEnv, VectorEnv[Any, Any, Any]):
         self._allowed[copies] = True
         self._start_opponents(copies)
         if self.render_mode is not None:
-            self._logs |= {copy: _RenderLog(self._game.signals.shape) for copy in copies.tolist()}
+            self._logs |= {copy: RenderLog(self._game.signals.shape) for copy in copies.tolist()}
 
     def _take_games(self, copies: Ints, games: list[Game]) -> None:
         self._stack = self._current_stack().replaced(copies, games)
@@ -346,33 +345,3 @@ class PartialMonitoringVectorEnv(base.BaseEnv, VectorEnv[Any, Any, Any]):
             self._posterior.reset(copies, self._stack)
         last_rounds = self._rounds[copies] + self._opponents.lengths[copies]
         self._last_rounds[copies] = np.minimum(last_rounds, self.max_episode_steps or ENDLESS)
-
-
-def _masked(info: dict[str, Any], mask: Bools | None) -> dict[str, Any]:
-    """Gymnasium's form: a mask `_key` beside each key, with zeros where it is False."""
-    if mask is not None:
-        if not mask.any():
-            return {}
-        info = {key: np.where(mask, value.T, 0).T for key, value in info.items()}
-    masks = np.empty((len(info), len(info["signal"])), dtype=bool)
-    masks[:] = True if mask is None else mask
-    return info | dict(zip(_mask_keys(*info), masks, strict=False))
-
-
-@cache
-def _mask_keys(*keys: str) -> list[str]:
-    return ["_" + key for key in keys]
-
-
-class _RenderLog:
-    """What `render` needs to know of one copy's episode."""
-
-    def __init__(self, shape: tuple[int, ...]) -> None:
-        recent: deque[tuple[int, int, int, float]] = deque(maxlen=base.RECENT_ROUNDS)
-        self.state = np.zeros(shape[:2], np.int64), np.zeros(shape[2], np.int64), recent
-
-    def add(self, action: int, outcome: int, signal: int, reward: float) -> None:
-        pair_counts, signal_counts, recent = self.state
-        pair_counts[action, outcome] += 1
-        signal_counts[signal] += 1
-        recent.append((action, outcome, signal, reward))

@@ -151,3 +151,11 @@ def test_a_record_takes_a_log_once_in_whatever_order(tmp_path):
         agent.warm_start(loans())
         agent.warm_start(loans()[::-1])
         assert len(agent.log()) == 300
+
+
+@pytest.mark.parametrize("spec", ["contextual", "certificate"])
+def test_a_log_that_records_only_bad_news_is_questioned(spec):
+    log = loans()
+    log["signal"] = log["signal"].where(log["signal"] == "default")
+    with pytest.warns(ReadingWarning, match="all 'default' or blank"):
+        make_agent(spec, GAME).warm_start(log)

@@ -18,7 +18,8 @@ from pobe_gym import Game, InputError, load_game
 from pobe_gym.arrays import Floats
 from pobe_gym.contexts.columns import Columns, Row
 from pobe_gym.games import GameLike
-from pobe_gym.inputs.checks import as_count, shown
+from pobe_gym.games.changes import check_same_signals, has_same_rewards
+from pobe_gym.inputs.checks import as_count
 from pobe_gym.inputs.files import FilePath
 from pobe_gym.seeding import Stream, generator
 
@@ -378,25 +379,3 @@ class CompiledAgent(RoundsByHand):
         can_give = np.asarray(self._game.signals.any(axis=1))[:, self._feedback.signal(signal)]
         entries = takewhile(lambda entry: entry[0] <= newest, self.open_decisions.entries.items())
         return [number for number, (action, _) in entries if can_give[action]]
-
-
-def check_same_signals(old: Game, new: Game) -> None:
-    """Refuse a change of game that is more than a change of rewards or of the budget."""
-    for noun, before, after in (
-        ("actions", old.action_names, new.action_names),
-        ("outcomes", old.outcome_names, new.outcome_names),
-        ("signals", old.signal_names, new.signal_names),
-    ):
-        if before != after:
-            raise InputError(
-                f"the new game must have the same {noun}, in the same order: "
-                f"{shown(list(before))}, not {shown(list(after))}"
-            )
-    if not np.array_equal(old.signals, new.signals):
-        raise InputError("in the new game, each action and outcome must give the same signals")
-
-
-def has_same_rewards(old: Game, new: Game) -> bool:
-    """Whether two games pay alike."""
-    is_alike = (old.stakes, old.reward_noise) == (new.stakes, new.reward_noise)
-    return is_alike and np.array_equal(old.reward_terms, new.reward_terms)

@@ -89,6 +89,7 @@ class Feedback:
         from pobe_gym.contexts.stakes import column_numbers
 
         read = read_log(self._game, log, time, with_outcomes=self._needs_outcome)
+        read.check_silence(self._game)
         rewards, rows = np.full(len(read.table), np.nan), np.flatnonzero(read.signals >= 0)
         if self._privileged and not self._needs_outcome:
             with located(log) if isinstance(log, str | os.PathLike) else nullcontext():

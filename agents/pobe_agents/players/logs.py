@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Collection, Sequence
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -13,6 +14,7 @@ from pobe_gym import Game, InputError
 from pobe_gym.arrays import Floats, Ints
 from pobe_gym.contexts import leaks
 from pobe_gym.contexts.cells import LARGEST
+from pobe_gym.contexts.kinds import ReadingWarning
 from pobe_gym.contexts.schema import Schema
 from pobe_gym.contexts.stakes import column_numbers
 from pobe_gym.inputs import tables
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _NOT_CONTEXT = {"id", "action", "signal", "outcome", "probability", "reward"}
+_MANY_ANSWERS = 20
 _OF_THE_ROW = "row."  # Before the title of a row's column that the log has a use for itself.
 
 
@@ -53,6 +56,21 @@ class Log(NamedTuple):
             return self.times
         ids = tables.column_of(self.table, "id")
         return ids.to_numpy(float, na_value=-np.inf) if ids.dtype.kind in "iuf" else None
+
+    def check_silence(self, game: Game) -> None:
+        """Warn if only one kind of news was written down, so that a blank may be the other kind."""
+        for action in np.unique(self.actions[self.signals < 0]).tolist():
+            signals = self.signals[self.actions == action]
+            heard = signals[signals >= 0]
+            if _MANY_ANSWERS <= len(heard) < 0.9 * len(signals) and not np.ptp(heard):
+                warnings.warn(
+                    f"under the action {shown(game.action_names[action])}, the log's signals are "
+                    f"all {shown(game.signal_names[heard[0]])} or blank, and a blank teaches "
+                    "nothing. If no news means another signal, write that into the rows that are "
+                    "old enough to tell",
+                    ReadingWarning,
+                    stacklevel=3,
+                )
 
     def all_probabilities(self, game: Game) -> Floats:
         """Each action's chance (N, A) if there are over two and the log has all; or else (N,)."""

@@ -10,7 +10,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from pobe_agents.players.base import check_same_signals
 from pobe_agents.players.decisions import Decision
 from pobe_agents.players.fit import check_fit
 from pobe_agents.records.database import Database, now
@@ -29,6 +28,7 @@ from pobe_agents.records.rows import (
 from pobe_gym import Game, InputError, load_game
 from pobe_gym.contexts.entries import as_mapping
 from pobe_gym.games import GameLike
+from pobe_gym.games.changes import check_same_signals
 from pobe_gym.inputs.checks import as_count, as_list, shown
 from pobe_gym.inputs.tables import column_of, read_table
 

@@ -188,6 +188,7 @@ class ContextAgent(CompiledAgent):
         """
         with self._lock:
             read = read_log(self.game, log, time, with_outcomes=self.needs_outcome)
+            read.check_silence(self.game)
             self._catch_up()
             with located(log) if isinstance(log, str | os.PathLike) else nullcontext():
                 rows = read.rows_with([*self.game.stakes, *self.columns])
