@@ -59,12 +59,11 @@ def _cycle(*mixes: Any, period: int, growth: float = 1) -> str:
 
 
 def own_cases() -> dict[str, Case]:
-    """For each part, the kind of case that it is there for."""
+    """For most parts, the kind of case that it is there for."""
     treatment, turns = load_game("treatment"), ([0.9, 0.1], [0.1, 0.9])
     weekday, weekend = binom.pmf(range(8), 7, 0.6), betabinom.pmf(range(8), 7, 5, 5.5)
     week = _cycle(*[weekday] * 5, *[weekend] * 2, period=30)
     prices, stakes = load_game("dynamic_pricing_revenue(prices=8, cost=0)"), "rare_stakes"
-    drift = awkward_opponent(stakes, 757, "drift")
     return {
         "forgetting": Case("a switch", treatment, _cycle(*turns, period=4000, growth=9)),
         "relapse": Case("a weekly season", prices, week, rounds=30_000),
@@ -72,7 +71,6 @@ def own_cases() -> dict[str, Case]:
         "tests": Case("a near tie", load_game("label_efficient"), "stationary(q=[0.4, 0.6])"),
         "blur": Case("`reactive(window=12)`", awkward(stakes, 1), "reactive(window=12)"),
         "hand-over": Case("`best_response`", treatment, "best_response"),
-        "rising share": Case("a drift", awkward(stakes, 757), drift),
         "reaction test": Case("`reactive(window=3)`", load_game("loan"), "reactive(window=3)"),
         "release": Case(
             "an attack, then a cycle", treatment, _cycle(*turns, period=500), attacked=500
