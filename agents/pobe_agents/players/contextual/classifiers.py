@@ -54,6 +54,7 @@ class State(NamedTuple):
     shown: Ints  # (A, S): the outcome that a signal shows; −1 unless its action always shows it
     labels: Labels
     advantages: Floats  # (A, _RECENT_ROWS): a ring, used for the actions that have a budget
+    priced: Ints  # (1,): how many rows have gone into that ring
     status: Any  # one record: the `labels` so far, those `fitted` on, and the classifier's `seed`
 
 
@@ -131,7 +132,8 @@ class Greedy(ContextAgent):
             case=new_case(game),
             shown=np.where(self._shows[:, None], game.signals.argmax(axis=1), -1),
             labels=Labels(np.zeros((self._explore, columns)), np.zeros(self._explore, int)),
-            advantages=np.full((game.n_actions, _RECENT_ROWS), np.nan),
+            advantages=np.zeros((game.n_actions, _RECENT_ROWS)),
+            priced=np.zeros(1, int),
             status=record(labels=0, fitted=0, seed=self._seed),
         )
 
@@ -203,9 +205,9 @@ class Greedy(ContextAgent):
     def _priced_out(self, values: Floats, asking: int, looks: float) -> Bools:
         """Which actions (A,) have a budget that is better kept for other rows."""
         state, advantages = self.state, self._advantages(values)
-        state.advantages[:, self.decisions % _RECENT_ROWS] = advantages
-        known = np.count_nonzero(state.advantages[0] == state.advantages[0])
-        better = np.count_nonzero(state.advantages > advantages[:, None], axis=1) / known
+        state.advantages[:, state.priced[0] % _RECENT_ROWS] = advantages
+        state.priced[0] += 1
+        better = (state.advantages[:, : state.priced[0]] > advantages[:, None]).mean(axis=1)
         shares = self.game.budget + (state.case.room - BUDGET_SLACK) / _CATCH_UP_ROWS
         shares[asking] -= looks
         return np.asarray(better >= shares)
@@ -270,6 +272,7 @@ class Greedy(ContextAgent):
         if version < 5:  # A row was its cells and then as many levels, which nothing read.
             width = len(self.columns)
             stored["state/advantages"] = self.state.advantages
+            stored["state/priced"] = self.state.priced
             for name in ("state/ticket/row", "state/labels/rows", "open/tickets"):
                 stored[name] = stored[name][..., :width]
         return super().restore(stored, version)
