@@ -87,7 +87,7 @@ def _by_hand(game: Game, rows: list[Any], outcomes: list[int], rounds: int) -> N
         agent.observe(action, signals[action][outcome])
 
 
-def _against_tools(bench: Bench, game: Game, columns: int, goal: float) -> Iterator[list[str]]:
+def _against_tools(bench: Bench, game: Game, columns: int) -> Iterator[list[str]]:
     frame = _made_up(ROWS, columns, game.n_outcomes)
     rows, outcomes = frame.drop(columns="outcome"), frame["outcome"].to_numpy()
     numbers = standardised(rows)
@@ -95,8 +95,8 @@ def _against_tools(bench: Bench, game: Game, columns: int, goal: float) -> Itera
     theirs = bench.rate(lambda n: vowpal_wabbit(game, lines[:n], outcomes[:n], squarecb=True), ROWS)
     what = f"{game.n_outcomes} outcomes, {columns} columns"
     for way, work, least in (
-        ("`contextual` under `compare`", partial(_compared, game, frame), goal),
-        ("by hand", partial(_by_hand, game, rows.to_dict("records"), outcomes.tolist()), 0),
+        ("`contextual` under `compare`", partial(_compared, game, frame), 3),
+        ("by hand", partial(_by_hand, game, rows.to_dict("records"), outcomes.tolist()), 1),
         ("LinUCB in NumPy", lambda n: linucb(game, numbers[:n], outcomes[:n]), 0),
     ):
         ratio = bench.rate(work, ROWS) / theirs
@@ -123,8 +123,8 @@ def _at_scale(bench: Bench) -> Iterator[list[str]]:
 def speeds(bench: Bench) -> str:
     """Rounds a second on made-up tables."""
     rows = [
-        *_against_tools(bench, load_game("apple_tasting"), 20, 5),
-        *_against_tools(bench, load_game("dynamic_pricing"), 20, 2),
+        *_against_tools(bench, load_game("apple_tasting"), 20),
+        *_against_tools(bench, load_game("dynamic_pricing"), 20),
         *_at_scale(bench),
     ]
     return table(["what", "measured", "times", "goal", "peak MiB"], rows)

@@ -18,7 +18,7 @@ from pobe_gym.contexts.log import NO_LESSON
 from pobe_gym.contexts.model import Forecast, lessons_of
 
 _PRICE = 0.9
-_OPTIMISM = 0.25  # In standard errors of the ordered score.
+_OPTIMISM = 0.25  # In standard errors of the ordered score, of which at most 1 counts.
 _ROWS_AHEAD, _FIRST_LOOKS = 400.0, 20.0  # Added to the counts whose ratio scales the price.
 _PENDING = 0.2  # What a look counts for while its signal has not come.
 _PATIENCE = 2.0  # With twice as much, a blind spell lasts √2 times as long.
@@ -169,7 +169,7 @@ def _add_optimism(choice: Choice, forecast: Forecast, curiosity: float) -> None:
     for action in range(len(worths)):
         if not choice.information[action] > 0 and (blind < 0 or worths[action] > worths[blind]):
             blind = action
-    error = link.families[ORDERED].share * math.sqrt(forecast.fitted.variances[0])
+    error = link.families[ORDERED].share * math.sqrt(min(forecast.fitted.variances[0], 1.0))
     for action in range(len(worths) if blind >= 0 else 0):
         slope = 0.0
         for b in range(len(link.chances) if choice.information[action] > 0 else 0):
