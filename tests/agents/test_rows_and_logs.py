@@ -215,6 +215,16 @@ def test_greedy_keeps_a_budget_for_the_best_rows():
     assert day["action"].sum() == day["action"][-22:].sum() == 20
 
 
+def test_greedy_prices_its_budget_afresh_under_new_rewards():
+    agent = started(game=load_game("loan(gain=1, loss=1, budget={'lend': 0.1})"))
+    for _ in range(20):
+        agent.decide({"income": 100})
+    agent.change_game("loan(gain=2, loss=1, budget={'lend': 0.1})")
+    # Of the two rows since the change, the second is in the worse half, so it is refused.
+    actions = [agent.decide({"income": income}).action for income in (250, 170)]
+    assert [agent.game.action_names[action] for action in actions] == ["lend", "refuse"]
+
+
 def test_greedy_looks_at_a_random_share_and_says_so():
     agent = started(name="greedy(random=0.25)")
     made = [agent.decide({"income": 20, "area": "10001"}) for _ in range(400)]

@@ -266,7 +266,7 @@ class Greedy(ContextAgent):
         return np.vstack([self._state.labels.rows, *[waiting][: len(waiting)]])
 
     def _change_rewards(self, old: Game) -> None:
-        self.state.advantages[:] = np.nan
+        self.state.priced[0] = 0
 
     def restore(self, stored: dict[str, Any], version: int) -> dict[str, Any]:
         if version < 5:  # A row was its cells and then as many levels, which nothing read.
