@@ -7,6 +7,7 @@ import numpy as np
 
 from pobe_gym.arrays import Bools, Floats, Ints
 from pobe_gym.compiler import BoundKernel, subroutine
+from pobe_gym.compiler.algebra import assign
 from pobe_gym.contexts.basis import FLAG, LANDMARK, Basis, Features, fill, new_features
 from pobe_gym.contexts.link import Link, differentiate, new_link, predict
 from pobe_gym.contexts.log import Log
@@ -18,8 +19,7 @@ _BLOCK_CELLS, _KEPT_BLOCKS = 2**17, 512
 def _fill_rows(basis: Basis, features: Features, log: Log, rows: Ints, out: Floats) -> None:
     for index, row in enumerate(rows):
         fill(basis, log.cells[row], log.extras[row], features)
-        for place in range(out.shape[1]):
-            out[index, place] = features.values[place]
+        assign(out[index], features.values)
 
 
 class Design:
@@ -114,8 +114,7 @@ def _differentiate_rows(
     by_cut: Floats,
 ) -> None:
     for index, weight in enumerate(weights):
-        for k in range(scores.shape[1]):
-            link.scores[k] = scores[index, k]
+        assign(link.scores, scores[index])
         predict(link, cuts, 0.5 if scores.shape[1] > 1 else 1.0)
         differentiate(link, likelihoods[lessons[index]])
         for family in range(min(scores.shape[1], 2)):

@@ -12,7 +12,7 @@ import numpy as np
 
 from pobe_gym.arrays import Floats, Ints, record
 from pobe_gym.compiler import jitable, routine, subroutine
-from pobe_gym.compiler.algebra import multiply_symmetric, subtract_outer
+from pobe_gym.compiler.algebra import assign, multiply_symmetric, subtract_outer
 from pobe_gym.contexts.basis import (
     CHANGE,
     KINDS,
@@ -137,8 +137,7 @@ def take_levels(basis: Basis, extras: Floats) -> None:
 def look(model: Model, log: Log, cells: Floats, forecast: Forecast) -> None:
     """Take a row in hand, and foresee it. Other models' scores must be in the log already."""
     status = model.status[0]
-    for place in range(len(cells)):
-        log.cells[status.rows, place] = cells[place]
+    assign(log.cells[status.rows], cells)
     take_levels(model.basis, log.extras[status.rows])
     foresee(model, log.cells[status.rows], log.extras[status.rows], status.time, forecast)
 

@@ -12,9 +12,10 @@ import numpy as np
 from pobe_gym import Game
 from pobe_gym.arrays import Floats, Ints, record
 from pobe_gym.compiler import subroutine
+from pobe_gym.rounds import BUDGET_SLACK
 
 _CASES = 256  # How many recent advantages are kept.
-_RESERVE, _HORIZON = 10.0, 200.0  # Room beyond the reserve is spent over so many decisions.
+_HORIZON = 200.0  # Room beyond the budget's slack is spent over so many decisions.
 
 
 class Prices(NamedTuple):
@@ -41,7 +42,7 @@ def set_prices(prices: Prices, room: Floats) -> None:
     """Price each action, which may now be taken `room` (A,) more times."""
     cases = min(prices.status[0].cases, _CASES)
     for place, action in enumerate(prices.actions):
-        rate = prices.shares[place] + (min(room[action], 1e9) - _RESERVE) / _HORIZON
+        rate = prices.shares[place] + (min(room[action], 1e9) - BUDGET_SLACK) / _HORIZON
         rank = int(max(rate, prices.shares[place] / 2) * cases + 0.5)
         price = prices.ranked[place, rank] if rank < cases else 0.0
         prices.by_action[action] = max(price * (1 - 1e-9), 0.0)  # A tie is worth the price.

@@ -11,6 +11,7 @@ from pobe_agents.players.contextual.encoding import Encoder
 from pobe_gym import Game, InputError, UnfitGameError
 from pobe_gym.arrays import Bools, Floats, Ints, record
 from pobe_gym.compiler import kernel
+from pobe_gym.compiler.algebra import assign
 from pobe_gym.games import GameLike
 from pobe_gym.inputs.checks import as_count, as_number, shown
 from pobe_gym.inputs.registry import Registry
@@ -63,8 +64,7 @@ def _update(state: State, action: int, signal: int, reward: float, outcome: int)
     status, labels = state.status[0], state.labels
     if state.shown[action, signal] < 0 or status.labels == len(labels.outcomes):
         return False
-    for column in range(len(state.ticket.row)):
-        labels.rows[status.labels, column] = state.ticket.row[column]
+    assign(labels.rows[status.labels], state.ticket.row)
     labels.outcomes[status.labels] = state.shown[action, signal]
     status.labels += 1
     return bool(status.labels == len(labels.outcomes))
@@ -91,7 +91,7 @@ class Greedy(ContextAgent):
 
     Args:
         model: A classifier with `predict_proba`: an object, or a spec. The names are logistic,
-            forest, boosting and module:Class. Only with a spec can the agent be saved.
+            forest, boosting and module:Class. An object is not saved: `load_agent` takes it back.
         random: The share of the rows on which it asks whatever it believes. If asking has a
             budget, it is a share of that budget.
     """
@@ -238,7 +238,7 @@ class Greedy(ContextAgent):
         probabilities: Floats,
         cells: Floats,
         times: Floats | None,
-        order: Floats | None = None,
+        order: Floats | None,
     ) -> None:
         """Take all of the log's labels at once; past the limit, the latest or a random part."""
         state, seen = self.state, self.state.status["labels"].item()

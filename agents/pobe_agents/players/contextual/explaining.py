@@ -7,6 +7,7 @@ import numpy as np
 from pobe_agents.players.contextual.scorer import row_hashes
 from pobe_gym.arrays import Floats, normalised
 from pobe_gym.compiler import BoundKernel
+from pobe_gym.compiler.algebra import assign
 from pobe_gym.contexts.model import Forecast, Model, foresee, new_forecast
 
 _MOST_ROWS = 512
@@ -17,16 +18,13 @@ def _foresee_rows(
 ) -> None:
     for row in range(len(cells)):
         foresee(model, cells[row], extras[row], model.status[0].time, forecast)
-        for b in range(out.shape[1]):
-            out[row, b] = forecast.link.chances[b]
+        assign(out[row], forecast.link.chances)
 
 
 def forecasts(model: Model, cells: Floats, extras: Floats) -> Floats:
     """The outcomes' probabilities (N, B) for rows, if each were the next."""
-    chances, call = (
-        np.zeros((len(cells), len(model.cuts))),
-        BoundKernel(_foresee_rows, model, new_forecast(model)).call,
-    )
+    chances = np.zeros((len(cells), len(model.cuts)))
+    call = BoundKernel(_foresee_rows, model, new_forecast(model)).call
     call(np.array(cells, order="C"), extras, chances)
     return normalised(chances)
 

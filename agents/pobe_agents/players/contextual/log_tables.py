@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pobe_agents.engine.gate import NONE, sure_signals
 from pobe_agents.players.contextual.scorer import row_hashes
 from pobe_agents.players.logs import joined
 from pobe_gym import Game
@@ -25,9 +26,9 @@ def decisions_in(log: Log, rows: int, game: Game, held: tuple[Ints, Ints]) -> Lo
     """
     places = np.flatnonzero(log.entries["action"][:rows] >= 0)
     found = Log(*(part[places] for part in log))
-    actions, signals = found.entries["action"], found.entries["signal"]
-    is_sure = (np.count_nonzero(game.signals.any(axis=1), axis=1) == 1)[actions]
-    signals[is_sure] = game.signals[:, 0].argmax(axis=1)[actions[is_sure]]
+    signals = found.entries["signal"]
+    sure = sure_signals(game, privileged=False)[found.entries["action"]]
+    signals[sure != NONE] = sure[sure != NONE]
     _, ours, theirs = np.intersect1d(found.entries["id"], held[0], return_indices=True)
     signals[ours] = held[1][theirs]
     return found
