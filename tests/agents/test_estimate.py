@@ -176,6 +176,7 @@ def test_a_person_who_overrides_refusals_of_good_applicants_does_not_flatter_the
     found = estimate(LOAN, log, "lend")
     assert -2 < found.low < np.where(repays, 1, -3).mean() < found.high
     assert "overrides" in found.notes[0]
+    assert found.value is None
 
 
 def test_a_function_cannot_read_the_signal():

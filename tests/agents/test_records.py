@@ -106,6 +106,21 @@ def test_an_auditor_can_read_a_decision_with_plain_sql(path):
     assert open_agent(path).probabilities({"amount": 10})["default"] > 0.5
 
 
+@pytest.mark.parametrize(
+    ("game", "chosen", "taken", "signal"),
+    [("loan", "refuse", "lend", "repaid"), ("audit", "accept", "audit", "fraud")],
+)
+def test_an_override_has_no_chances_in_the_log_as_in_memory(game, chosen, taken, signal, path):
+    """`estimate` would take a chance of 1 for the agent's own choice, and count the row twice."""
+    chances = []
+    for agent in open_agent(path, "contextual", game), make_agent("contextual", game):
+        agent.decide({"x": 1}, allowed=chosen)
+        agent.learn(agent.decide({"x": 2}, allowed=chosen).id, signal, action=taken)
+        chances.append(agent.log().filter(like="probability").to_numpy())
+    np.testing.assert_array_equal(*chances)
+    assert np.isnan(chances[0]).all(axis=1).tolist() == [False, True]
+
+
 def test_costs_and_columns_change_in_every_worker(path):
     first, second = (open_agent(path, "contextual", LOAN, seed=0) for _ in range(2))
     work([first], 400)

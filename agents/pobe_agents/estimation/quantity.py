@@ -49,6 +49,7 @@ class Quantity:
         self._targets, self._count = targets, len(rounds.actions)
         sides = (partial(self._target, sign, np.arange(self._count)) for sign in (1, -1))
         self._scores = [row_scores(game, rounds, model.beliefs, side) for side in sides]
+        self._overridden = float(np.ptp(targets(chances.overridden), axis=2).max(axis=1).sum())
         self._sides = [self._lower_bound(scores, chances) for scores in self._scores]
         low, high = self._scores
         is_open = -high.sure > low.sure
@@ -64,9 +65,7 @@ class Quantity:
         taken, error = chances.table[np.arange(self._count), self._rounds.actions], chances.error
         ranges = np.ptp(scores.sure_slack, axis=1)
         bias = error * (np.abs(scores.jump) / np.maximum(taken - error, error or 1) + ranges)
-        rows = chances.overridden
-        tables = self._targets(rows)
-        return LowerBound(scores, bias, float(np.ptp(tables, axis=2).max(axis=1).sum()))
+        return LowerBound(scores, bias, self._overridden)
 
     def bounds(self, odds: float = math.inf) -> Bounds:
         """With the unseen rows' odds within this factor of the model's."""
@@ -81,13 +80,14 @@ class Quantity:
         return Bounds(low, high, value, float(self.unknown.mean()))
 
     def _value(self, width: float) -> float | None:
-        """The mean score, unless much is left open by missing signals or by tiny chances."""
+        """The mean score, unless missing signals, tiny chances or overrides leave much open."""
         low, high = self._scores
         chances = self._rounds.chances
         has_tiny = ((chances > 0) & (chances < _TINY_CHANCE)).any(axis=1)
         distrust = has_tiny * (1 - np.maximum(*(side.trust for side in self._sides)))
         gap = distrust @ np.maximum(low.promise + high.promise, 0)
         gap -= (low.weighted + high.weighted).sum()
+        gap += self._overridden * sum(float(side.trust.max()) for side in self._sides)
         if self.unknown.any() or gap > _NEGLIGIBLE * width + 1e-9 * np.abs(low.sure).sum():
             return None
         return float((low.weighted - high.weighted).mean()) / 2

@@ -155,8 +155,8 @@ def log_of(connection: Connection, agent: Any, *, decisions: bool = True) -> Any
         connection,
         """SELECT NULL AS id, action, probability, signal, reward, outcome, NULL AS mix, row
         FROM history UNION ALL
-        SELECT id, taken, iif(taken = action, probability, 1), signal, reward, outcome,
-            iif(taken = action, mix, json_object(taken, 1)), row FROM decisions"""
+        SELECT id, taken, iif(taken = action, probability, NULL), signal, reward, outcome,
+            iif(taken = action, mix, NULL), row FROM decisions"""
         + ("" if decisions else " WHERE 0"),
     )
     told = [title for title in ("reward", "outcome") if table[title].notna().any()]
