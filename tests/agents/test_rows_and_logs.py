@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from pobe_agents import load_agent, make_agent, run
+from pobe_agents.players.log_order import unripe
 from pobe_gym import InputError, UnfitGameError, load_game
 from pobe_gym.contexts.cells import WORD
 from pobe_gym.contexts.kinds import ReadingWarning
@@ -230,3 +231,71 @@ def test_greedy_looks_at_a_random_share_and_says_so():
     made = [agent.decide({"income": 20, "area": "10001"}) for _ in range(400)]
     assert {(one.action, one.probability) for one in made} == {(0, 0.75), (1, 0.25)}
     assert 70 < sum(one.action for one in made) < 130
+
+
+def young_loans(rows=8000):
+    """15% default, so lending pays. Of the newest three quarters, only the defaults are known."""
+    rng = np.random.default_rng(0)
+    defaults, is_young = rng.random(rows) < 0.15, np.arange(rows) >= rows // 4
+    signals = np.where(defaults, "default", np.where(is_young, None, "repaid"))
+    log = pd.DataFrame({"action": "lend", "signal": signals, "x": rng.normal(size=rows)})
+    log.loc[::5, ["action", "signal"]] = "refuse", "nothing"
+    return log
+
+
+def share_lent(name, log, time=None):
+    agent = make_agent(name, "loan(gain=1, loss=3)", seed=0)
+    agent.warm_start(log, time=time)
+    rows = log.drop(columns=["action", "signal", "id", "decided"], errors="ignore")
+    return agent.decide_all(rows[:100])["action"].mean()
+
+
+@pytest.mark.parametrize(("title", "time"), [("id", None), ("decided", "decided")])
+@pytest.mark.parametrize(
+    "name", ["contextual", "greedy", "cbpside(scale=0.05)", "certificate", "tspm"]
+)
+def test_the_early_defaults_of_young_loans_do_not_stop_the_lending(name, title, time):
+    log = young_loans().assign(**{title: range(8000)}).sample(frac=1, random_state=0)
+    assert share_lent(name, log, time) > 0.9
+
+
+@pytest.mark.parametrize("form", [None, "%d.%m.%Y"])
+@pytest.mark.parametrize("name", ["contextual", "certificate"])
+def test_young_loans_are_found_by_a_date_that_nobody_named(name, form):
+    days = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(8000) // 10, "D")
+    born = pd.Timestamp("1960-01-01") + pd.to_timedelta(np.arange(8000) * 37 % 9001, "D")
+    log = young_loans().assign(born=born, applied=days.strftime(form) if form else days)
+    with pytest.warns(ReadingWarning, match="newest rows by 'applied'"):
+        assert share_lent(name, log.sample(frac=1, random_state=0)) > 0.9
+
+
+def test_a_date_that_goes_only_weakly_with_the_blanks_stays_a_feature():
+    log, rng = young_loans(), np.random.default_rng(1)
+    days = rng.normal(10_000, 3000, len(log)) + 1000 * log["signal"].isna()
+    log["born"] = pd.Timestamp("1960-01-01") + pd.to_timedelta(days.round(), "D")
+    assert "born" in started(log.sample(frac=1, random_state=0), "contextual").columns
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_young_loans_in_a_log_with_no_order_get_a_warning(step):
+    with pytest.warns(ReadingWarning, match="gather at one end"):
+        share_lent("certificate", young_loans()[::step])
+
+
+@pytest.mark.parametrize(
+    ("open_shares", "ripe"),
+    [
+        ([0, 0, 0, 0, 0], 5),
+        ([0.3, 0.3, 0.3, 0.3, 0.3], 5),
+        ([0.05, 0.05, 0.3, 0.6, 0.9], 2),
+        ([0, 1, 0, 0, 0], 5),  # An outage.
+        ([0.1, 1, 0.1, 0.1, 0.85], 4),
+        ([0, 1, 0, 1, 0], 5),
+        ([0, 0, 0.95, 0.8, 0.9], 2),  # A dip among the young rows is no end of an outage.
+        ([0.9, 0, 0, 0, 0.9], 4),
+    ],
+)
+def test_only_the_newest_rise_in_open_rows_is_unripe(open_shares, ripe):
+    is_open = np.random.default_rng(0).random(10_000) < np.repeat(open_shares, 2000)
+    found = unripe(np.arange(10_000.0), np.zeros(10_000, int), is_open)
+    assert (found != (np.arange(10_000) >= 2000 * ripe)).sum() < 100

@@ -80,15 +80,13 @@ class Feedback:
         return np.isin(np.arange(len(names)), actions)
 
     def logged_rounds(self, log: Any, time: str | None) -> list[Round]:
-        """A log's answered rounds, all checked before any is used.
-
-        With no `time` they are put in an order that is random, yet the same for any order of the
-        rows, so that a sorted log does not look like a change.
-        """
+        """A log's ripe rounds in the order to learn them, all checked before any is used."""
         from pobe_agents.players.logs import read_log
         from pobe_gym.contexts.stakes import column_numbers
 
-        read = read_log(self._game, log, time, with_outcomes=self._needs_outcome)
+        read = read_log(
+            self._game, log, time, with_outcomes=self._needs_outcome
+        ).with_implied_time()
         read.check_silence(self._game)
         rewards, rows = np.full(len(read.table), np.nan), np.flatnonzero(read.signals >= 0)
         if self._privileged and not self._needs_outcome:
@@ -98,10 +96,7 @@ class Feedback:
                     with located(tables.place(read.table.iloc[:, 0], row)):
                         as_number(rewards[row], "the reward", *self._range)
         columns = read.actions, read.signals, rewards, read.outcomes
-        rows = rows[np.lexsort([column[rows] for column in columns])]
-        rows = np.random.default_rng(0).permutation(rows)
-        if read.times is not None:
-            rows = rows[read.times[rows].argsort(kind="stable")]
+        rows = read.rows_to_replay(np.column_stack([rewards, read.outcomes]))
         return list(zip(*(column[rows].tolist() for column in columns), strict=True))
 
 

@@ -4,28 +4,31 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Collection, Sequence
-from contextlib import nullcontext
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import nullcontext, suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from pobe_agents.players import log_order
 from pobe_gym import Game, InputError
-from pobe_gym.arrays import Floats, Ints
+from pobe_gym.arrays import Bools, Floats, Ints
 from pobe_gym.contexts import leaks
-from pobe_gym.contexts.cells import LARGEST
+from pobe_gym.contexts.cells import LARGEST, plain_value
 from pobe_gym.contexts.kinds import ReadingWarning
 from pobe_gym.contexts.schema import Schema
 from pobe_gym.contexts.stakes import column_numbers
 from pobe_gym.inputs import tables
 from pobe_gym.inputs.checks import located, shown
 from pobe_gym.inputs.parsing import Names, fold
+from pobe_gym.inputs.quantities import parse
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _NOT_CONTEXT = {"id", "action", "signal", "outcome", "probability", "reward"}
 _MANY_ANSWERS = 20
+_CLEAR_CONTRAST = 4.0  # An odds ratio. A date of birth goes with the blanks too, but more weakly.
 _OF_THE_ROW = "row."  # Before the title of a row's column that the log has a use for itself.
 
 
@@ -35,8 +38,9 @@ class Log(NamedTuple):
     Attributes:
         signals: −1 where a decision has no answer yet.
         outcomes: −1 unless they were asked for.
-        probabilities: Of the action that was taken; NaN where it is not known.
-        times: From the column that was named as `time`, if one was. A date is in seconds.
+        probabilities: Of the action that was taken, or `all_probabilities`; NaN where unknown.
+        time: The title of the column that gives the order of the decisions, if there is one.
+        times: The numbers in that column. A date is in seconds.
         rows: The columns of the context.
         table: All of the log's columns.
     """
@@ -45,17 +49,66 @@ class Log(NamedTuple):
     signals: Ints
     outcomes: Ints
     probabilities: Floats
+    time: str | None
     times: Floats | None
     rows: pd.DataFrame
     table: pd.DataFrame
 
-    @property
-    def order(self) -> Floats | None:
-        """`times`, or else the ids if they are numbers, with −inf for a blank one."""
-        if self.times is not None or "id" not in map(fold, self.table.columns):
-            return self.times
+    def rows_to_replay(self, details: Floats) -> Ints:
+        """The answered rows that are ripe, in `replay_order`. `details` (N, ·) tell them apart."""
+        rows = np.flatnonzero((self.signals >= 0) & ~self.unripe())
+        content = np.column_stack([self.actions, self.signals, details])[rows]
+        times = None if self.times is None else self.times[rows]
+        return rows[log_order.replay_order(content, times)]
+
+    def unripe(self) -> Bools:
+        """The rows (N,) that are too young to learn from, by their times or else their ids."""
+        order = self._ids() if self.times is None else self.times
+        return np.zeros(len(self.table), bool) if order is None else self._unripe_by(order)
+
+    def with_implied_time(self) -> Log:
+        """The log with a column of dates as its `time`, if its blank signals single one out.
+
+        The order of the rows is not trusted in that way, so it gives only a warning.
+        """
+        is_open = self.signals < 0
+        if self.times is not None or not is_open.any() or self._ids() is not None:
+            return self
+
+        def contrast(order: Floats) -> float:
+            """The odds of a blank among the unripe rows, over those among the others."""
+            is_young = self._unripe_by(order)
+            is_like = np.isin(self.actions, self.actions[is_young])
+            counts = np.bincount((2 * is_young + is_open)[is_like], minlength=4)
+            return float(counts[2] and counts[3] * counts[0] / (counts[2] * (counts[1] + 1)))
+
+        dates = dict(_dates(self.rows))
+        title = max(dates, key=lambda title: contrast(dates[title]), default=None)
+        if title is not None and contrast(dates[title]) >= _CLEAR_CONTRAST:
+            _warn(
+                f"the blank signals gather among the newest rows by {shown(title)}, so that column "
+                "was taken for the time of each decision; if it is not, name the right one as time="
+            )
+            return self._replace(time=title, times=dates[title], rows=self.rows.drop(columns=title))
+        places = np.arange(len(is_open), dtype=float)
+        if max(contrast(places), contrast(-places)) >= _CLEAR_CONTRAST:
+            _warn(
+                "the blank signals gather at one end of the log. If those are the newest rows, and "
+                "some signals come sooner than others, the answers among them mislead. Add a "
+                "column that gives the order of the decisions, and name it as time="
+            )
+        return self
+
+    def _unripe_by(self, order: Floats) -> Bools:
+        return log_order.unripe(order, self.actions, self.signals < 0)
+
+    def _ids(self) -> Floats | None:
+        """The ids if they are numbers, with −inf for a blank one."""
+        if "id" not in map(fold, self.table.columns):
+            return None
         ids = tables.column_of(self.table, "id")
-        return ids.to_numpy(float, na_value=-np.inf) if ids.dtype.kind in "iuf" else None
+        are_numbers = ids.dtype.kind in "iuf" and ids.notna().any()
+        return ids.to_numpy(float, na_value=-np.inf) if are_numbers else None
 
     def check_silence(self, game: Game) -> None:
         """Warn if only one kind of news was written down, so that a blank may be the other kind."""
@@ -63,13 +116,11 @@ class Log(NamedTuple):
             signals = self.signals[self.actions == action]
             heard = signals[signals >= 0]
             if _MANY_ANSWERS <= len(heard) < 0.9 * len(signals) and not np.ptp(heard):
-                warnings.warn(
+                _warn(
                     f"under the action {shown(game.action_names[action])}, the log's signals are "
                     f"all {shown(game.signal_names[heard[0]])} or blank, and a blank teaches "
                     "nothing. If no news means another signal, write that into the rows that are "
-                    "old enough to tell",
-                    ReadingWarning,
-                    stacklevel=3,
+                    "old enough to tell"
                 )
 
     def all_probabilities(self, game: Game) -> Floats:
@@ -155,7 +206,7 @@ def read_log(game: Game, log: Any, time: str | None = None, *, with_outcomes: bo
             left_out.add(fold(tables.column_of(table, time).name))
         rows = table[[title for title in table.columns if fold(title) not in left_out]]
         rows = rows.rename(columns=_own_title)
-        return Log(actions, signals, outcomes, _probabilities(table), times, rows, table)
+        return Log(actions, signals, outcomes, _probabilities(table), time, times, rows, table)
 
 
 def joined(decisions: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
@@ -165,6 +216,18 @@ def joined(decisions: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
     taken = set(map(fold, decisions.columns))
     titles = [_OF_THE_ROW * (fold(title) in taken) + title for title in rows.columns]
     return pd.concat([decisions, rows.set_axis(titles, axis=1)], axis=1)
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, ReadingWarning, stacklevel=4)
+
+
+def _dates(rows: pd.DataFrame) -> Iterator[tuple[str, Floats]]:
+    """Each column that has a date in every row."""
+    for title, first in rows.iloc[0].items():
+        if (found := parse(str(plain_value(first)))) and found.unit == "date":
+            with suppress(InputError):
+                yield str(title), column_numbers(rows, str(title), needed_as="a date")
 
 
 def _own_title(title: str) -> str:

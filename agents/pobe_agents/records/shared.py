@@ -247,7 +247,7 @@ class SharedAgent:
         """A DataFrame of each round's id, action, probability, signal and row, for `warm_start`.
 
         Rounds from `warm_start` come first, with no id. The action is the one that was really
-        taken, and an override has the probability 1. A signal that has not come is blank.
+        taken. The probability of an override is blank, and so is a signal that has not come.
         """
         with self._record.reading() as connection:
             return log_of(connection, self._record.agent)
@@ -334,7 +334,7 @@ def _made_again(old: Any, game: Game, connection: Connection) -> Any:
     """An agent like `old` for another game, which has taken in the whole record."""
     agent = type(old)(game, **old.arguments)
     if len(history := log_of(connection, old, decisions=False)):
-        agent.warm_start(history)
+        agent.warm_start(history.assign(id=history.index))  # They are stored in the order decided.
     replay(agent, connection, 0)
     agent.action_rng.bit_generator.state = old.action_rng.bit_generator.state
     is_same = np.array_equal(game.budget, old.game.budget)

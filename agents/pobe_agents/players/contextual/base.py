@@ -9,9 +9,9 @@ import numpy as np
 
 from pobe_agents.players.base import CompiledAgent
 from pobe_agents.players.feedback import Round
-from pobe_agents.players.logs import read_log
+from pobe_agents.players.logs import Log, read_log
 from pobe_gym import InputError
-from pobe_gym.arrays import Floats, Ints
+from pobe_gym.arrays import Floats
 from pobe_gym.compiler import BoundKernel
 from pobe_gym.contexts.columns import WORD, Columns, Row
 from pobe_gym.contexts.entries import as_mapping
@@ -74,26 +74,11 @@ class ContextAgent(CompiledAgent):
         """The rows (N, C) whose words and texts it may still ask `schema` for."""
         return np.zeros((0, len(self.columns)))
 
-    def _learn_log(
-        self,
-        actions: Ints,
-        signals: Ints,
-        outcomes: Ints,
-        probabilities: Floats,
-        cells: Floats,
-        times: Floats | None,
-        order: Floats | None,
-    ) -> None:
-        """Learn from a checked `Log`. By default its rows are replayed, in `replay_order`.
-
-        Args:
-            probabilities: (N,), or (N, A) if there are more than two actions and the log has each.
-            order: `times`, or else the log's ids if they are numbers, with −inf for a blank.
-        """
-        rows = replay_order(np.column_stack([actions, signals, cells]), times)
-        for row in rows[signals[rows] >= 0].tolist():
-            checked = int(actions[row]), int(signals[row]), np.nan, int(outcomes[row])
-            self._learn_logged(checked, cells[row])
+    def _learn_log(self, read: Log, cells: Floats) -> None:
+        """Learn from a checked log with these cells (N, C). By default its rows are replayed."""
+        for row in read.rows_to_replay(cells).tolist():
+            action, signal = int(read.actions[row]), int(read.signals[row])
+            self._learn_logged((action, signal, np.nan, int(read.outcomes[row])), cells[row])
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -187,7 +172,9 @@ class ContextAgent(CompiledAgent):
             time: The column of dates or numbers that gives the order of the decisions.
         """
         with self._lock:
-            read = read_log(self.game, log, time, with_outcomes=self.needs_outcome)
+            read = read_log(
+                self.game, log, time, with_outcomes=self.needs_outcome
+            ).with_implied_time()
             read.check_silence(self.game)
             self._catch_up()
             with located(log) if isinstance(log, str | os.PathLike) else nullcontext():
@@ -195,15 +182,13 @@ class ContextAgent(CompiledAgent):
                 if self.columns and rows.columns.empty:
                     raise InputError(f"the log has none of the columns {listed(self.columns)}")
                 with self._reading(list(rows.columns)) as schema:
-                    schema.skip(["id"] if time is None else ["id", time])
+                    schema.skip(["id"] if read.time is None else ["id", read.time])
                     cells = read.cells(schema, rows, self._given_kinds)
                     ignored = [fold(t) for t, kind in self._given_kinds.items() if kind == IGNORED]
                     stakes = [title for title in self.game.stakes if fold(title) not in ignored]
                     table_stakes(read.table, stakes, schema, may_start_late=True)
-                    chances = read.all_probabilities(self.game)
-            self._learn_log(
-                read.actions, read.signals, read.outcomes, chances, cells, read.times, read.order
-            )
+                    read = read._replace(probabilities=read.all_probabilities(self.game))
+            self._learn_log(read, cells)
             self._count_rows(len(cells))
 
     def add_columns(self, titles: Sequence[str], kinds: Mapping[str, str] | None = None) -> None:
@@ -286,12 +271,6 @@ class ContextAgent(CompiledAgent):
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"_look": None, "_source": None}
-
-
-def replay_order(rows: Floats, times: Floats | None) -> Ints:
-    """An order for rows (N, ·): that of `times`, or a random one that the rows alone decide."""
-    order = np.random.default_rng(0).permutation(np.lexsort(rows.T))
-    return order if times is None else order[times[order].argsort(kind="stable")]
 
 
 def with_gaps(rows: Floats, n_new: int) -> Floats:

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pobe_agents.engine.cases import Case, new_case
-from pobe_agents.players.contextual.base import ContextAgent, replay_order, with_gaps
+from pobe_agents.players.contextual.base import ContextAgent, with_gaps
 from pobe_agents.players.contextual.encoding import Encoder
+from pobe_agents.players.logs import Log
 from pobe_gym import Game, InputError, UnfitGameError
 from pobe_gym.arrays import Bools, Floats, Ints, record
 from pobe_gym.compiler import kernel
@@ -230,20 +231,10 @@ class Greedy(ContextAgent):
         mixes[:, asking] += 1 - mixes.sum(axis=1)
         return mixes
 
-    def _learn_log(
-        self,
-        actions: Ints,
-        signals: Ints,
-        outcomes: Ints,
-        probabilities: Floats,
-        cells: Floats,
-        times: Floats | None,
-        order: Floats | None,
-    ) -> None:
+    def _learn_log(self, read: Log, cells: Floats) -> None:
         """Take all of the log's labels at once; past the limit, the latest or a random part."""
         state, seen = self.state, self.state.status["labels"].item()
-        shown = np.where(signals >= 0, state.shown[actions, signals], -1)
-        rows = replay_order(np.column_stack([actions, signals, cells]), times)
+        shown, rows = state.shown[read.actions, read.signals], read.rows_to_replay(cells)
         rows = rows[shown[rows] >= 0][::-1][: _MOST_LABELS - seen][::-1]
         if not len(rows) or (state.status["fitted"].item() and not self.keeps_learning):
             return

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pobe_agents.engine.loop import new_case
+from pobe_agents.players import logs
 from pobe_agents.players.certificate.ledger import Floor
 from pobe_agents.players.contextual import kernels, log_tables
 from pobe_agents.players.contextual.base import ContextAgent, with_gaps
@@ -19,6 +20,7 @@ from pobe_agents.players.contextual.explaining import column_shares, forecasts
 from pobe_agents.players.contextual.kernels import State, Ticket
 from pobe_agents.players.contextual.migrations import upgraded
 from pobe_agents.players.contextual.scorers import Scorers
+from pobe_agents.players.log_order import replay_order
 from pobe_agents.players.saving import stored_parts
 from pobe_gym import Game, InputError, load_game
 from pobe_gym.arrays import Floats, Ints
@@ -235,28 +237,19 @@ class ContextualLearner(ContextAgent):
             state.choice.status["curiosity"] = _SCORERS_CURIOSITY * (not self.privileged)
         state.forecast.status["time"] = -1
 
-    def _learn_log(
-        self,
-        actions: Ints,
-        signals: Ints,
-        outcomes: Ints,
-        probabilities: Floats,
-        cells: Floats,
-        times: Floats | None,
-        order: Floats | None,
-    ) -> None:
+    def _learn_log(self, read: logs.Log, cells: Floats) -> None:
         """Append the rows to its own log, and fit from that alone."""
+        actions, signals, outcomes, times = read.actions, read.signals, read.outcomes, read.times
         lessons = np.where(signals < 0, NO_LESSON, self._lessons[actions, signals])
         if self.needs_outcome:
             lessons = np.where(outcomes < 0, NO_LESSON, self._lessons.max() + 1 + outcomes)
-        if order is not None:
-            lessons[log_tables.unripe(order, actions, signals < 0)] = NO_LESSON
+        lessons[read.unripe()] = NO_LESSON
         rows = np.arange(len(cells))
         if times is not None:
-            rows = log_tables.decision_order(times, cells, actions, signals)
+            rows = replay_order(np.column_stack([actions, signals, cells]), times)
         state, cells = self.state, cells[rows]
         extras = self._extras(cells)
-        mixes = log_tables.as_mixes(actions, probabilities, self.game.n_actions)[rows]
+        mixes = log_tables.as_mixes(actions, read.probabilities, self.game.n_actions)[rows]
         fields = {"action": actions[rows], "signal": signals[rows], "is_ordered": times is not None}
         log = extended(state.log, state.model.status, cells, mixes, extras, lessons[rows], **fields)
         self.state = state._replace(log=log)
