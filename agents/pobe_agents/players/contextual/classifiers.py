@@ -7,6 +7,7 @@ import numpy as np
 
 from pobe_agents.engine.cases import Case, new_case
 from pobe_agents.players.contextual.base import ContextAgent, with_gaps
+from pobe_agents.players.contextual.budgeting import share_out
 from pobe_agents.players.contextual.encoding import Encoder
 from pobe_agents.players.logs import Log
 from pobe_gym import Game, InputError, UnfitGameError
@@ -197,15 +198,10 @@ class Greedy(ContextAgent):
         )
         return bool(is_cheap or self.decisions.bit_count() == 1)
 
-    def _advantages(self, values: Floats) -> Floats:
-        """How far values (..., A) lie above that of the best free action, or of the worst one."""
-        is_free = np.isinf(self.game.budget)
-        usual = values[..., is_free].max(axis=-1) if is_free.any() else values.min(axis=-1)
-        return np.asarray(values - usual[..., None])
-
     def _priced_out(self, values: Floats, asking: int, looks: float) -> Bools:
         """Which actions (A,) have a budget that is better kept for other rows."""
-        state, advantages = self.state, self._advantages(values)
+        state, is_free = self.state, np.isinf(self.game.budget)
+        advantages = values - (values[is_free].max() if is_free.any() else values.min())
         state.advantages[:, state.priced[0] % _RECENT_ROWS] = advantages
         state.priced[0] += 1
         better = (state.advantages[:, : state.priced[0]] > advantages[:, None]).mean(axis=1)
@@ -222,14 +218,9 @@ class Greedy(ContextAgent):
         values = (game.rewards_at(stakes) @ chances[..., None])[..., 0]
         asking = self._asking(game.rewards_at(stakes.mean(axis=0)))
         looks = self._random * min(game.budget[asking], 1.0) * (room[asking] >= 1)
-        left = np.floor(room - looks * len(cells) * (np.arange(len(room)) == asking))
-        mixes, advantages = np.zeros(values.shape), self._advantages(values)
-        for pair in np.argsort(-advantages, axis=None, kind="stable").tolist():
-            row, action = divmod(pair, len(room))
-            if left[action] >= 1 and not mixes[row].any():
-                mixes[row, action], left[action] = 1 - looks, left[action] - 1
-        mixes[:, asking] += 1 - mixes.sum(axis=1)
-        return mixes
+        random = looks * np.eye(len(room))[asking]
+        chosen = share_out(values, np.maximum(room - random * len(cells), 0))
+        return np.asarray(random + (1 - looks) * np.eye(len(room))[chosen])
 
     def _learn_log(self, read: Log, cells: Floats) -> None:
         """Take all of the log's labels at once; past the limit, the latest or a random part."""
