@@ -7,7 +7,16 @@ import time
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks import agents, commands, environments, features, large_games, programs, tables
+from benchmarks import (
+    agents,
+    commands,
+    environments,
+    features,
+    large_games,
+    lending,
+    programs,
+    tables,
+)
 from benchmarks.measuring import Bench
 from manual_tables import publish
 
@@ -18,6 +27,7 @@ PARTS = {
     "large": large_games.runs,
     "features": features.growth,
     "tables": tables.speeds,
+    "lending": lending.calls,
     "losses": tables.losses,
     "envelopes": programs.batches,
     "commands": commands.starts,

@@ -20,7 +20,7 @@ FIELD = [
     (["algorithm1", "convex"], PAPER_GAMES, 10**7, 150),
     (["blackwell"], PAPER_GAMES, 10**5, 1),
     (["certificate", "feedexp3", "exp3", "cbp", "randcbp"], SMALL_GAMES, 10**6, 20),
-    (["lms", "hedge"], SMALL_GAMES, 10**6, 0),
+    (["lms", "hedge", "generalist"], SMALL_GAMES, 10**6, 0),
     (["rex3"], ["dueling_bandit"], 10**6, 0),
     (["bpm_ts", "tspm", "ids"], SMALL_GAMES, 10**5, 2),
     (["pm_dmed", "exo", "bobw"], SMALL_GAMES, 10**5, 0.5),

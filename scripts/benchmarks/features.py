@@ -100,9 +100,14 @@ FEATURES = [
 
 
 def growth(bench: Bench) -> str:
+    """The features of an agent that reads no rows."""
+    return growth_table(bench, FEATURES)
+
+
+def growth_table(bench: Bench, features: list[Feature]) -> str:
     """Time and memory should grow tenfold at most."""
     rows = []
-    for what, work, size, unit, rounds_each in FEATURES:
+    for what, work, size, unit, rounds_each in features:
         small, large = (rounds_each * bench.in_f(work, times * size) for times in (1, 10))
         memory = [figure(bench.peak_mib(work, times * size)) for times in (1, 10)]
         slowing = figure(10 * small / large, most=12)

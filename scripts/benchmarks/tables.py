@@ -67,7 +67,8 @@ def losses(bench: Bench) -> str:
     return table(["table and game", "rows", *tools, "`contextual`", "sees all"], lines)
 
 
-def _made_up(rows: int, columns: int, outcomes: int) -> pd.DataFrame:
+def made_up(rows: int, columns: int, outcomes: int) -> pd.DataFrame:
+    """Normal columns, and an outcome that follows a softmax of them."""
     rng = np.random.default_rng(0)
     cells = rng.normal(size=(rows, columns))
     scores = 2 * cells @ rng.normal(size=(columns, outcomes)) / columns**0.5
@@ -88,7 +89,7 @@ def _by_hand(game: Game, rows: list[Any], outcomes: list[int], rounds: int) -> N
 
 
 def _against_tools(bench: Bench, game: Game, columns: int) -> Iterator[list[str]]:
-    frame = _made_up(ROWS, columns, game.n_outcomes)
+    frame = made_up(ROWS, columns, game.n_outcomes)
     rows, outcomes = frame.drop(columns="outcome"), frame["outcome"].to_numpy()
     numbers = standardised(rows)
     lines = as_lines(numbers)
@@ -106,14 +107,14 @@ def _against_tools(bench: Bench, game: Game, columns: int) -> Iterator[list[str]
 def _at_scale(bench: Bench) -> Iterator[list[str]]:
     game = load_game("loan")
     for rows, columns in ((10**5, 10), (10**6, 10), (2000, 500), (20_000, 500)):
-        work = partial(_compared, game, _made_up(bench.size(rows), columns, 2))
+        work = partial(_compared, game, made_up(bench.size(rows), columns, 2))
         speed, memory = bench.in_f(work, rows), figure(bench.peak_mib(work, rows))
         yield [f"`compare` on {rows:,} rows of {columns} columns", *judged(speed, "F"), memory]
     with TemporaryDirectory() as folder:
-        _made_up(bench.size(10**5), 10, 2).to_csv(path := Path(folder, "table.csv"), index=False)
+        made_up(bench.size(10**5), 10, 2).to_csv(path := Path(folder, "table.csv"), index=False)
         speed = bench.in_f(lambda _: Dataset(game, path), 10**5)
         yield ["reading a file of 100,000 rows", *judged(speed, "F, for each row"), ""]
-    settings: dict[str, Any] = {"game": game, "opponent": Dataset(game, _made_up(ROWS, 10, 2))}
+    settings: dict[str, Any] = {"game": game, "opponent": Dataset(game, made_up(ROWS, 10, 2))}
     speed = bench.in_f(stepping(gym.make(ANY_GAME, **settings)), ROWS)
     yield ["a step of the environment", *judged(speed, "F"), ""]
     speed = COPIES * bench.in_f(stepping_together(gym.make_vec(ANY_GAME, COPIES, **settings)), 900)
