@@ -106,7 +106,7 @@ def _action_paragraph(facts: dict[str, Any]) -> str:
 
 def _envelope_paragraph(facts: dict[str, Any]) -> str:
     text = f"The value is {_reward(facts, facts['value'])}: "
-    text += f"the mix {_mix(facts['maximin'], facts['actions'])} earns that blind. "
+    text += f"the mix {_mix(facts['maximin'], facts['actions'])} earns that with no signals. "
     if (gap := facts["pobe_gap"]) is None:
         return text + "The POBE equals the Bayes envelope at every q."
     width = gap["bayes"] - gap["pobe"]
