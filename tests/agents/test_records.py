@@ -121,6 +121,20 @@ def test_an_override_has_no_chances_in_the_log_as_in_memory(game, chosen, taken,
     assert np.isnan(chances[0]).all(axis=1).tolist() == [False, True]
 
 
+@pytest.mark.filterwarnings("ignore:the blank signals gather among the newest")
+@pytest.mark.parametrize("time", ["day", None])
+def test_an_agent_that_is_made_anew_leaves_out_the_young_loans_again(time, path):
+    rng = np.random.default_rng(0)
+    day = rng.permutation(4000)
+    signals = np.where(rng.random(4000) < 0.15, "default", np.where(day < 1000, "repaid", None))
+    log = pd.DataFrame({"day": day, "action": "lend", "signal": signals})
+    log.loc[::5, ["action", "signal"]] = "refuse", "nothing"
+    agent = open_agent(path, "cbp", "loan(gain=1, loss=1)")
+    agent.warm_start(log, time)
+    agent.change_game(LOAN)
+    assert agent.decide().action == LEND
+
+
 def test_costs_and_columns_change_in_every_worker(path):
     first, second = (open_agent(path, "contextual", LOAN, seed=0) for _ in range(2))
     work([first], 400)

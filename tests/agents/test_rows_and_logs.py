@@ -259,12 +259,21 @@ def test_the_early_defaults_of_young_loans_do_not_stop_the_lending(name, title, 
     assert share_lent(name, log, time) > 0.9
 
 
-@pytest.mark.parametrize("form", [None, "%d.%m.%Y"])
+@pytest.mark.parametrize(
+    "written",
+    [
+        lambda days: days,
+        lambda days: days.strftime("%d.%m.%Y"),
+        lambda days: days.strftime("%Y%m%d").astype(int),
+        lambda days: (days - pd.Timestamp("1899-12-30")).days,
+        lambda days: range(7001, 7001 + len(days)),
+    ],
+)
 @pytest.mark.parametrize("name", ["contextual", "certificate"])
-def test_young_loans_are_found_by_a_date_that_nobody_named(name, form):
+def test_young_loans_are_found_by_a_date_that_nobody_named(name, written):
     days = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(8000) // 10, "D")
     born = pd.Timestamp("1960-01-01") + pd.to_timedelta(np.arange(8000) * 37 % 9001, "D")
-    log = young_loans().assign(born=born, applied=days.strftime(form) if form else days)
+    log = young_loans().assign(born=born, applied=written(days))
     with pytest.warns(ReadingWarning, match="newest rows by 'applied'"):
         assert share_lent(name, log.sample(frac=1, random_state=0)) > 0.9
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import nullcontext, suppress
+from collections.abc import Collection, Sequence
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -14,21 +14,19 @@ from pobe_agents.players import log_order
 from pobe_gym import Game, InputError
 from pobe_gym.arrays import Bools, Floats, Ints
 from pobe_gym.contexts import leaks
-from pobe_gym.contexts.cells import LARGEST, plain_value
+from pobe_gym.contexts.cells import LARGEST
 from pobe_gym.contexts.kinds import ReadingWarning
 from pobe_gym.contexts.schema import Schema
 from pobe_gym.contexts.stakes import column_numbers
 from pobe_gym.inputs import tables
 from pobe_gym.inputs.checks import located, shown
 from pobe_gym.inputs.parsing import Names, fold
-from pobe_gym.inputs.quantities import parse
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _NOT_CONTEXT = {"id", "action", "signal", "outcome", "probability", "reward"}
 _MANY_ANSWERS = 20
-_CLEAR_CONTRAST = 4.0  # An odds ratio. A date of birth goes with the blanks too, but more weakly.
 _OF_THE_ROW = "row."  # Before the title of a row's column that the log has a use for itself.
 
 
@@ -64,43 +62,18 @@ class Log(NamedTuple):
     def unripe(self) -> Bools:
         """The rows (N,) that are too young to learn from, by their times or else their ids."""
         order = self._ids() if self.times is None else self.times
-        return np.zeros(len(self.table), bool) if order is None else self._unripe_by(order)
+        if order is None:
+            return np.zeros(len(self.table), bool)
+        return log_order.unripe(order, self.actions, self.signals < 0)
 
     def with_implied_time(self) -> Log:
-        """The log with a column of dates as its `time`, if its blank signals single one out.
-
-        The order of the rows is not trusted in that way, so it gives only a warning.
-        """
-        is_open = self.signals < 0
-        if self.times is not None or not is_open.any() or self._ids() is not None:
+        """The log with one of its columns as its `time`, if its blank signals single one out."""
+        if self.times is not None or self._ids() is not None:
             return self
-
-        def contrast(order: Floats) -> float:
-            """The odds of a blank among the unripe rows, over those among the others."""
-            is_young = self._unripe_by(order)
-            is_like = np.isin(self.actions, self.actions[is_young])
-            counts = np.bincount((2 * is_young + is_open)[is_like], minlength=4)
-            return float(counts[2] and counts[3] * counts[0] / (counts[2] * (counts[1] + 1)))
-
-        dates = dict(_dates(self.rows))
-        title = max(dates, key=lambda title: contrast(dates[title]), default=None)
-        if title is not None and contrast(dates[title]) >= _CLEAR_CONTRAST:
-            _warn(
-                f"the blank signals gather among the newest rows by {shown(title)}, so that column "
-                "was taken for the time of each decision; if it is not, name the right one as time="
-            )
-            return self._replace(time=title, times=dates[title], rows=self.rows.drop(columns=title))
-        places = np.arange(len(is_open), dtype=float)
-        if max(contrast(places), contrast(-places)) >= _CLEAR_CONTRAST:
-            _warn(
-                "the blank signals gather at one end of the log. If those are the newest rows, and "
-                "some signals come sooner than others, the answers among them mislead. Add a "
-                "column that gives the order of the decisions, and name it as time="
-            )
-        return self
-
-    def _unripe_by(self, order: Floats) -> Bools:
-        return log_order.unripe(order, self.actions, self.signals < 0)
+        if (found := log_order.implied_time(self.rows, self.actions, self.signals < 0)) is None:
+            return self
+        title, times = found
+        return self._replace(time=title, times=times, rows=self.rows.drop(columns=title))
 
     def _ids(self) -> Floats | None:
         """The ids if they are numbers, with −inf for a blank one."""
@@ -116,11 +89,13 @@ class Log(NamedTuple):
             signals = self.signals[self.actions == action]
             heard = signals[signals >= 0]
             if _MANY_ANSWERS <= len(heard) < 0.9 * len(signals) and not np.ptp(heard):
-                _warn(
+                warnings.warn(
                     f"under the action {shown(game.action_names[action])}, the log's signals are "
                     f"all {shown(game.signal_names[heard[0]])} or blank, and a blank teaches "
                     "nothing. If no news means another signal, write that into the rows that are "
-                    "old enough to tell"
+                    "old enough to tell",
+                    ReadingWarning,
+                    stacklevel=3,
                 )
 
     def all_probabilities(self, game: Game) -> Floats:
@@ -216,18 +191,6 @@ def joined(decisions: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
     taken = set(map(fold, decisions.columns))
     titles = [_OF_THE_ROW * (fold(title) in taken) + title for title in rows.columns]
     return pd.concat([decisions, rows.set_axis(titles, axis=1)], axis=1)
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, ReadingWarning, stacklevel=4)
-
-
-def _dates(rows: pd.DataFrame) -> Iterator[tuple[str, Floats]]:
-    """Each column that has a date in every row."""
-    for title, first in rows.iloc[0].items():
-        if (found := parse(str(plain_value(first)))) and found.unit == "date":
-            with suppress(InputError):
-                yield str(title), column_numbers(rows, str(title), needed_as="a date")
 
 
 def _own_title(title: str) -> str:

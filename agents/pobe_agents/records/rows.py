@@ -119,7 +119,8 @@ def history_rows(agent: Any, log: Any, time: str | None) -> list[tuple[Any, ...]
         np.array([*game.outcome_names, None], dtype=object)[read.outcomes],
         np.array([_json(row) for row in plain_rows(rows)], dtype=object),
     )
-    order = slice(None) if read.times is None else read.times.argsort(kind="stable")
+    times = read.with_implied_time().times
+    order = slice(None) if times is None else times.argsort(kind="stable")
     return list(zip(*(column[order].tolist() for column in columns), strict=True))
 
 
