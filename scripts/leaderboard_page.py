@@ -52,10 +52,10 @@ def draw(ratios: dict[str, pd.DataFrame]) -> None:
 
 
 def leaders(ratios: pd.DataFrame) -> str:
-    """The three best agents with their scores, and ours if it is not among them."""
-    ranked = typical(ratios)
+    """The three best agents, and ours, each with its mean score and its highest."""
+    ranked, highest = typical(ratios), ratios.max(axis=1)
     named = dict.fromkeys([*ranked.index[:3], OURS])
-    return ", ".join(f"`{agent}` ({ranked[agent]:.2f})" for agent in named)
+    return ", ".join(f"`{a}` ({ranked[a]:.2f}, at worst {highest[a]:.1f})" for a in named)
 
 
 def write_figures(rows: pd.DataFrame) -> None:
@@ -96,9 +96,9 @@ def write_page(horizon: int) -> None:
     weakest = str(ratios["worst"].loc[OURS].idxmax())
     unlucky = rows[rows["agent"] == OURS].set_index("game")["worst_highest"]
     advice = [
-        f"If the opponent may change or adapt, the best scores are {leaders(others['worst'])}.",
+        f"If the opponent may change or adapt, the best agents are {leaders(others['worst'])}.",
         f"If you know that it is stationary, they are {leaders(others['stationary'])}.",
-        f"Most agents refuse the {len(hopeless)} hopeless games. There, the best scores against "
+        f"Most agents refuse the {len(hopeless)} hopeless games. There, the best agents against "
         f"the worst opponent are {leaders(ratios['worst'][hopeless])}.",
         f"`{OURS}` is not the best everywhere. It is furthest behind on `{weakest}`, where it "
         f"scores {ratios['worst'].loc[OURS].max():.1f} against the worst opponent.",
