@@ -278,6 +278,14 @@ def test_young_loans_are_found_by_a_date_that_nobody_named(name, written):
         assert share_lent(name, log.sample(frac=1, random_state=0)) > 0.9
 
 
+@pytest.mark.parametrize("kinds", [None, {"applied": "number"}, {"applied": "ignored"}])
+def test_ids_in_no_order_do_not_hide_the_dates(kinds):
+    days = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(8000) // 10, "D")
+    log = young_loans().assign(applied=days, id=np.random.default_rng(1).permutation(8000))
+    with pytest.warns(ReadingWarning, match="newest rows by 'applied'"):
+        assert share_lent(f"contextual(kinds={kinds})", log) > 0.9
+
+
 def test_a_date_that_goes_only_weakly_with_the_blanks_stays_a_feature():
     log, rng = young_loans(), np.random.default_rng(1)
     days = rng.normal(10_000, 3000, len(log)) + 1000 * log["signal"].isna()

@@ -84,9 +84,8 @@ class Feedback:
         from pobe_agents.players.logs import read_log
         from pobe_gym.contexts.stakes import column_numbers
 
-        read = read_log(
-            self._game, log, time, with_outcomes=self._needs_outcome
-        ).with_implied_time()
+        read = read_log(self._game, log, time, with_outcomes=self._needs_outcome)
+        read = read.with_implied_time()
         read.check_silence(self._game)
         rewards, rows = np.full(len(read.table), np.nan), np.flatnonzero(read.signals >= 0)
         if self._privileged and not self._needs_outcome:

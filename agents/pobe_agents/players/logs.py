@@ -68,7 +68,7 @@ class Log(NamedTuple):
 
     def with_implied_time(self) -> Log:
         """The log with one of its columns as its `time`, if its blank signals single one out."""
-        if self.times is not None or self._ids() is not None:
+        if self.times is not None or self.unripe().any():
             return self
         if (found := log_order.implied_time(self.rows, self.actions, self.signals < 0)) is None:
             return self

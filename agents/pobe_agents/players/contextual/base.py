@@ -172,13 +172,12 @@ class ContextAgent(CompiledAgent):
             time: The column of dates or numbers that gives the order of the decisions.
         """
         with self._lock:
-            read = read_log(
-                self.game, log, time, with_outcomes=self.needs_outcome
-            ).with_implied_time()
+            read = read_log(self.game, log, time, with_outcomes=self.needs_outcome)
+            read = read.with_implied_time()
             read.check_silence(self.game)
             self._catch_up()
             with located(log) if isinstance(log, str | os.PathLike) else nullcontext():
-                rows = read.rows_with([*self.game.stakes, *self.columns])
+                rows = read.rows_with([*self.game.stakes, *self.columns, *self._given_kinds])
                 if self.columns and rows.columns.empty:
                     raise InputError(f"the log has none of the columns {listed(self.columns)}")
                 with self._reading(list(rows.columns)) as schema:
