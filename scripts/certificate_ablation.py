@@ -1,6 +1,5 @@
 """Switch off each part of the certificate learner, and write two tables of docs/certificate.md."""
 
-import argparse
 import itertools
 import math
 from collections.abc import Iterator
@@ -9,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.stats import betabinom, binom, sem
 
-from manual_tables import publish, table
+from manual_tables import publish_chosen, table
 from pobe_agents import CertificateLearner, run
 from pobe_agents.players.certificate.tuning import Tuning
 from pobe_gym import Game, load_game
@@ -145,8 +144,4 @@ def purposes(seeds: int) -> str:
 TABLES = {"ablation": lambda: ablation(8), "purposes": lambda: purposes(20)}
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=TABLES, action="append", help="a table; repeatable")
-    for name in parser.parse_args().only or TABLES:
-        print(text := TABLES[name](), flush=True)
-        publish("certificate.md", name, text)
+    publish_chosen("certificate.md", TABLES, __doc__)

@@ -1,13 +1,12 @@
 """Measure the certificate learner, and write the tables of docs/certificate.md."""
 
-import argparse
 import itertools
 from contextlib import suppress
 
 import numpy as np
 from scipy.stats import gmean, sem
 
-from manual_tables import publish, table
+from manual_tables import publish_chosen, table
 from pobe_agents import run
 from pobe_gym import Game, UnfitGameError, load_game
 from pobe_gym.arrays import Floats
@@ -116,8 +115,4 @@ def easy_games() -> str:
 PARTS = {"easy": easy_games, "paper": paper_games, "short": short_runs, "awkward": awkward_games}
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=PARTS, action="append", help="a table; repeatable")
-    for name in parser.parse_args().only or PARTS:
-        print(text := PARTS[name](), flush=True)
-        publish("certificate.md", name, text)
+    publish_chosen("certificate.md", PARTS, __doc__)

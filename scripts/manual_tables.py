@@ -1,6 +1,7 @@
 """Markdown tables, and their places in the manual."""
 
-from collections.abc import Iterable, Sequence
+import argparse
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 DOCS = Path(__file__).parent.parent / "docs"
@@ -18,3 +19,12 @@ def publish(page: str, name: str, text: str) -> None:
     before, rest = path.read_text(encoding="utf-8").split(opening)
     after = rest.split(closing)[1]
     path.write_text(f"{before}{opening}\n\n{text.strip()}\n\n{closing}{after}", encoding="utf-8")
+
+
+def publish_chosen(page: str, tables: Mapping[str, Callable[[], str]], about: str | None) -> None:
+    """A script's command line: make, print and publish all its tables, or those after `--only`."""
+    parser = argparse.ArgumentParser(description=about)
+    parser.add_argument("--only", choices=tables, action="append", help="a table; repeatable")
+    for name in parser.parse_args().only or tables:
+        print(text := tables[name](), flush=True)
+        publish(page, name, text)

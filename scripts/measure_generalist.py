@@ -1,12 +1,11 @@
 """Score `generalist` against `certificate`, and write the tables of docs/generalist.md."""
 
-import argparse
 from collections.abc import Iterator
 
 import numpy as np
 from scipy.stats import gmean
 
-from manual_tables import publish, table
+from manual_tables import publish_chosen, table
 from pobe_agents import run, worst_case
 from pobe_gym import Game, load_game
 from pobe_gym.games import awkward, generated
@@ -97,8 +96,4 @@ def worst() -> str:
 PARTS = {"scores": scores, "worst": worst}
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=PARTS, action="append", help="a table; repeatable")
-    for name in parser.parse_args().only or PARTS:
-        print(text := PARTS[name](), flush=True)
-        publish("generalist.md", name, text)
+    publish_chosen("generalist.md", PARTS, __doc__)
