@@ -24,6 +24,15 @@ def record(**fields: float) -> Any:
     return np.array([tuple(fields.values())], dtype=(np.record, np.dtype(kinds, align=True)))
 
 
+def copy_into(target: Any, source: Any) -> None:
+    """Copy each array of a nested tuple into the leading corner of its counterpart."""
+    if isinstance(source, tuple):
+        for pair in zip(target, source, strict=True):
+            copy_into(*pair)
+    else:
+        target[tuple(map(slice, source.shape))] = source
+
+
 def normalised(weights: Floats) -> Floats:
     """Clip a solver's tiny negative weights and scale the last axis to sum to 1."""
     clipped = np.maximum(weights, 0.0)

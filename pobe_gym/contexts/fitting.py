@@ -1,11 +1,10 @@
 """Fit the model of the outcome anew, from the whole log."""
 
 import math
-from typing import Any
 
 import numpy as np
 
-from pobe_gym.arrays import Floats, Ints
+from pobe_gym.arrays import Floats, Ints, copy_into
 from pobe_gym.contexts import basis as kinds
 from pobe_gym.contexts import drift
 from pobe_gym.contexts.design import Design, likelihood_of
@@ -41,15 +40,6 @@ def trust_scores(model: Model, places: range) -> None:
     size = model.basis.status["size"].item()
     model.weights[:, :size] = prior_means(model.basis.slots[:size], len(model.cuts))
     model.covariances[:, :size, :size] = np.eye(size) * BASE_PRIORS[kinds.SCORE]
-
-
-def copy_into(target: Any, source: Any) -> None:
-    """Copy each array of a nested tuple into the leading corner of its counterpart."""
-    if isinstance(source, tuple):
-        for pair in zip(target, source, strict=True):
-            copy_into(*pair)
-    else:
-        target[tuple(map(slice, source.shape))] = source
 
 
 def fit_afresh(model: Model, log: Log) -> None:

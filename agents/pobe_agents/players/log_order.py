@@ -73,14 +73,16 @@ def implied_time(rows: pd.DataFrame, actions: Ints, is_open: Bools) -> tuple[str
         old, young = np.bincount((2 * is_young + is_open)[is_like], minlength=4).reshape(2, 2)
         return float(young[0] and young[1] / young[0] * old[0] / (old[1] + 1))
 
-    found = max(_dates_and_counters(rows), key=lambda column: contrast(column[1]), default=None)
-    if found is not None and contrast(found[1]) >= _CLEAR_CONTRAST:
+    columns = ((contrast(times), title, times) for title, times in _dates_and_counters(rows))
+    best = max(columns, key=lambda column: column[0], default=None)
+    if best is not None and best[0] >= _CLEAR_CONTRAST:
+        _, title, times = best
         message = (
-            f"the blank signals gather among the newest rows by {shown(found[0])}, so that column "
+            f"the blank signals gather among the newest rows by {shown(title)}, so that column "
             "was taken for the time of each decision; if it is not, name the right one as time="
         )
         warnings.warn(message, ReadingWarning, stacklevel=4)
-        return found
+        return title, times
     places = np.arange(len(is_open), dtype=float)
     if max(contrast(places), contrast(-places)) >= _CLEAR_CONTRAST:
         message = (

@@ -102,15 +102,25 @@ def fit(belief: Belief, channels: Channels, work: Workspace, tuning: Tuning) -> 
                 precisions[channel, signal] = precision
         factor(precisions, slopes, 1.0, root)
         solve(root, mean)
-        # Where z tells all of q, an outcome's chance is (1 + position·z)/B, and cannot be negative.
-        for b in range(len(positions) * (tuning.projects and len(positions) == len(mean) + 1)):
-            shortfall = -1 - dot(positions[b], mean)
-            if shortfall > 0:
-                assign(spare, positions[b])
-                add_scaled(mean, shortfall / solve(root, spare), spare)
+        if tuning.projects:
+            project(mean, root, positions, spare)
         add_scaled(work.mean, belief.weights[j], mean)
     # Every mix of outcomes has ‖z‖² < B. The proof needs the belief's mean to be bounded too.
     scale(work.mean, min(math.sqrt(len(positions) / (dot(work.mean, work.mean) + 1e-300)), 1.0))
+
+
+@subkernel
+def project(mean: Floats, root: Floats, positions: Floats, spare: Floats) -> None:
+    """Move a mean (D,) with precision UᵀU, U = `root`, towards the possible mixes.
+
+    Where z tells all of q, an outcome's chance is (1 + position·z)/B, and cannot be negative.
+    `spare` (D,) is room to work in.
+    """
+    for b in range(len(positions) if len(positions) == len(mean) + 1 else 0):
+        shortfall = -1 - dot(positions[b], mean)
+        if shortfall > 0:
+            assign(spare, positions[b])
+            add_scaled(mean, shortfall / solve(root, spare), spare)
 
 
 def has_forgotten_most(belief: Belief) -> bool:

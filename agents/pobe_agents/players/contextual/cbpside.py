@@ -13,7 +13,7 @@ from pobe_agents.players.contextual.features import Features, fill, new_features
 from pobe_agents.players.fit import check_fit
 from pobe_agents.players.published.cbp import CBP
 from pobe_gym import load_game
-from pobe_gym.arrays import Bools, Floats, Ints
+from pobe_gym.arrays import Bools, Floats, Ints, copy_into
 from pobe_gym.compiler import kernel, subroutine
 from pobe_gym.compiler.algebra import multiply_symmetric, subtract_outer
 from pobe_gym.contexts.kinds import CATEGORY, TEXT
@@ -155,9 +155,8 @@ class CBPSide(ContextAgent):
     def _widen(self, n_new: int) -> None:
         old, columns = self.state, len(self.columns)
         new = self._state_of(columns, len(old.values) + room_for(n_new, n_new) - 1)
-        pairs = (new.inverses, old.inverses), (new.weights, old.weights), (new.plays, old.plays)
-        for wide, narrow in (*pairs, *zip(new.features, old.features, strict=True)):
-            wide[tuple(map(slice, narrow.shape))] = narrow
+        for name in ("inverses", "weights", "plays", "features"):
+            copy_into(getattr(new, name), getattr(old, name))
         self.open_decisions.change_tickets(lambda rows: with_gaps(rows, n_new))
         self.state = new
 

@@ -6,6 +6,7 @@ from pobe_agents.engine.loop import Arena, Case, play_contexts
 from pobe_agents.players.contextual.choice import Choice, choose, note_decision, weigh
 from pobe_gym.arrays import Floats
 from pobe_gym.compiler import subroutine
+from pobe_gym.compiler.algebra import assign
 from pobe_gym.contexts import model as outcomes
 from pobe_gym.contexts.log import NO_LESSON, Log, find
 from pobe_gym.contexts.model import Forecast, Model, append, foresee, is_due, learn
@@ -38,8 +39,7 @@ def commit(state: State, action: int) -> bool:
     place = append(state.model, state.log, state.forecast)
     entry = state.log.entries[place]
     entry.id, entry.action, state.ticket.time[0] = state.case.id[0], action, entry.time
-    for other in range(len(state.mix)):
-        state.log.mixes[place, other] = state.mix[other]
+    assign(state.log.mixes[place], state.mix)
     note_decision(state.choice, action)
     return place + 1 == len(state.log.entries) or is_due(state.model)
 
@@ -70,5 +70,4 @@ def weigh_rows(
     for row in range(len(cells)):
         foresee(state.model, cells[row], extras[row], time, state.forecast)
         weigh(state.choice, state.forecast, stakes[row], state.model.status[0], curiosity)
-        for action in range(worths.shape[1]):
-            worths[row, action] = state.choice.worths[action]
+        assign(worths[row], state.choice.worths)

@@ -23,13 +23,12 @@ from pobe_agents.players.contextual.scorers import Scorers
 from pobe_agents.players.log_order import replay_order
 from pobe_agents.players.saving import stored_parts
 from pobe_gym import Game, InputError, load_game
-from pobe_gym.arrays import Floats, Ints
+from pobe_gym.arrays import Floats, Ints, copy_into
 from pobe_gym.bounds.floor import reward_floor
 from pobe_gym.compiler import BoundKernel
 from pobe_gym.contexts.basis import FIRST_PATIENCE
 from pobe_gym.contexts.cells import WORD
 from pobe_gym.contexts.fitting import (
-    copy_into,
     fit_afresh,
     lesson_places,
     refit,

@@ -73,7 +73,8 @@ class _SparseLogistic:
         return type(inputs)((values, places, inputs.indptr), shape=(len(counts), len(self._used)))
 
     def predict_proba(self, inputs: Any) -> Floats:
+        from scipy.special import softmax
+
         logits = self._narrowed(inputs) @ self._weights + self._constants
         logits = np.column_stack([0 * logits, logits]) if logits.shape[1] == 1 else logits
-        chances = np.exp(logits - logits.max(axis=1, keepdims=True))
-        return np.asarray(chances / chances.sum(axis=1, keepdims=True))
+        return np.asarray(softmax(logits, axis=1))

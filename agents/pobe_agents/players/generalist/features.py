@@ -23,6 +23,7 @@ from pobe_agents.engine.algebra import (
     total,
     whiten,
 )
+from pobe_agents.players.certificate.belief import project
 from pobe_agents.players.certificate.geometry import geometry_of
 from pobe_gym import Game
 from pobe_gym.arrays import Floats, Ints, record
@@ -179,13 +180,7 @@ def _fit(game: Coordinates, memory: Memory, belief: int) -> None:
                 add_scaled(mean, precision * (rate - centres[signal]), game.slopes[channel, signal])
     factor(memory.precisions, game.slopes, _PRIOR_PRECISION, memory.root)
     solve(memory.root, mean)
-    # Where z tells all of the mix, an outcome's chance (1 + position·z)/B cannot be negative.
-    for outcome in range(len(game.positions) if len(game.positions) == len(mean) + 1 else 0):
-        shortfall = -1 - dot(game.positions[outcome], mean)
-        if shortfall > 0:
-            scale(memory.direction, 0.0)
-            add_scaled(memory.direction, 1.0, game.positions[outcome])
-            add_scaled(mean, shortfall / solve(memory.root, memory.direction), memory.direction)
+    project(mean, memory.root, game.positions, memory.direction)
 
 
 @subroutine
